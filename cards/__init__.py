@@ -1,0 +1,1 @@
+"""A finished dataset, made public."""

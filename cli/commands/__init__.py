@@ -1,0 +1,1 @@
+"""One module for each command, whose `register(app)` adds it."""

@@ -1,0 +1,3 @@
+"""The output folder."""
+
+STAGING_NAME = ".sonoset-unfinished"

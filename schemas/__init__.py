@@ -1,0 +1,30 @@
+"""What things are: the acquisition, recipes, columns and the manifest."""
+
+from .acquisition import Acquisition
+from .bmode import BmodeRecipe
+from .columns import Column, features
+from .errors import InputError, SolveError, SonosetError
+from .manifest import Manifest
+from .maps import MapsRecipe
+from .phantoms import PhantomsRecipe
+from .photos import PhotosRecipe
+from .recipe import Recipe
+from .recipe_file import load_recipe
+from .scattering import ScatteringRecipe
+
+__all__ = [
+    "Acquisition",
+    "BmodeRecipe",
+    "Column",
+    "InputError",
+    "Manifest",
+    "MapsRecipe",
+    "PhantomsRecipe",
+    "PhotosRecipe",
+    "Recipe",
+    "ScatteringRecipe",
+    "SolveError",
+    "SonosetError",
+    "features",
+    "load_recipe",
+]

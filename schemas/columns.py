@@ -1,0 +1,57 @@
+"""One definition of each column, from which the writer, the card and the verifier derive."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal
+
+from .value import Value
+
+if TYPE_CHECKING:
+    import datasets
+
+
+class Column(Value):
+    name: str
+    dtype: Literal["string", "bool", "uint8", "int32", "float32", "float64", "label", "image"]
+    description: str
+    """For the card: what the column means, with its unit."""
+    shape: tuple[int, ...] = ()
+    """Empty for a scalar; two or three lengths for an array; (height, width) for an image."""
+    labels: tuple[str, ...] = ()
+    """The class names of a `label` column, whose rows hold an index into them."""
+    minimum: float | None = None
+    maximum: float | None = None
+    nullable: bool = False
+    few_values: bool = False
+    """An array with a few hundred distinct values a row, which a dictionary stores best."""
+
+    @property
+    def is_array(self) -> bool:
+        return bool(self.shape) and self.dtype != "image"
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.dtype in ("uint8", "int32", "float32", "float64")
+
+
+ID = Column(name="id", dtype="string", description="The row's name, unique in the dataset.")
+
+
+def row_id(split: str, index: int) -> str:
+    return f"{split}-{index:06d}"
+
+
+def features(columns: Iterable[Column]) -> "datasets.Features":
+    """The columns as `load_dataset` sees them."""
+    import datasets
+
+    def feature(column: Column) -> object:
+        if column.dtype == "image":
+            return datasets.Image()
+        if column.dtype == "label":
+            return datasets.ClassLabel(names=list(column.labels))
+        if column.is_array:
+            array = {2: datasets.Array2D, 3: datasets.Array3D}[len(column.shape)]
+            return array(shape=column.shape, dtype=column.dtype)
+        return datasets.Value(column.dtype)
+
+    return datasets.Features({column.name: feature(column) for column in columns})

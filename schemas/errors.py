@@ -1,0 +1,27 @@
+"""The failures that sonoset explains to its user, as opposed to bugs."""
+
+import importlib
+from types import ModuleType
+
+
+class SonosetError(Exception):
+    """A failure whose message alone tells the user what is wrong."""
+
+
+class InputError(SonosetError, ValueError):
+    """A file, recipe, array or option that cannot be used as it is."""
+
+
+class SolveError(SonosetError, RuntimeError):
+    """A solve that no method could bring within tolerance."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or name the command that installs it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise SonosetError(
+            f"This needs {error.name}, which is not installed. "
+            f"In sonoset's checkout, run: pip install '.[{extra}]'"
+        ) from error

@@ -1,0 +1,122 @@
+"""`manifest.json`: what a finished dataset holds, and what made it."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
+
+from .columns import Column
+from .errors import InputError
+from .value import Value, explain
+
+FORMAT_VERSION = 1
+MANIFEST_NAME = "manifest.json"
+CARD_NAME = "README.md"
+DATA_FOLDER = "data"
+MAX_MANIFEST_BYTES = 256 * 2**20
+
+# No part starts with a dot, so a stranger's manifest cannot name a file outside its folder.
+_PART = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
+RelativePath = Annotated[str, Field(pattern=rf"^{_PART}(/{_PART})*$")]
+SplitName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
+
+
+class FileRecord(Value):
+    path: RelativePath
+    size_bytes: NonNegativeInt
+    sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+
+    @classmethod
+    def of(cls, folder: Path, path: str, **fields: Any) -> Self:
+        """Measure the file at `path` below `folder`."""
+        with (folder / path).open("rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        return cls(path=path, size_bytes=(folder / path).stat().st_size, sha256=sha256, **fields)
+
+
+class ShardRecord(FileRecord):
+    split: SplitName
+    rows: PositiveInt
+
+
+class Statistics(Value):
+    """Of every value of one numeric column."""
+
+    count: PositiveInt
+    minimum: float
+    maximum: float
+    mean: float
+    std: float
+
+
+class Credit(Value):
+    """A collection that the rows were made from."""
+
+    name: str
+    licence: str | None = None
+    """The Hub's identifier, such as `cc-by-2.0`. None where the source states no licence."""
+    url: str | None = None
+    citation: str | None = None
+
+
+class LeftOut(Value):
+    source: str
+    reason: str
+
+
+class Provenance(Value):
+    """What the sources' reader learnt, for the card."""
+
+    credits: tuple[Credit, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
+    unattributed_photos: NonNegativeInt = 0
+    details: dict[str, Any] = Field(default_factory=dict)
+    """Facts of this kind of dataset alone, as JSON."""
+
+
+class Manifest(Value):
+    format_version: int = FORMAT_VERSION
+    kind: str
+    engine: str | None = None
+    versions: dict[str, str]
+    """Of sonoset, its engine and the libraries that shape the bytes."""
+    inputs_digest: str
+    columns: tuple[Column, ...]
+    splits: dict[SplitName, PositiveInt]
+    train_statistics: dict[str, Statistics] = Field(default_factory=dict)
+    provenance: Provenance
+    shards: tuple[ShardRecord, ...]
+    files: tuple[FileRecord, ...] = ()
+    """All other files of the dataset, but for the manifest itself."""
+
+    @property
+    def content_digest(self) -> str:
+        """Changes whenever a row does."""
+        listing = "".join(f"{shard.sha256}  {shard.path}\n" for shard in self.shards)
+        return hashlib.sha256(listing.encode()).hexdigest()
+
+    def to_json(self) -> str:
+        return self.model_dump_json(indent=1) + "\n"
+
+
+def read_manifest(path: Path) -> Manifest:
+    if path.stat().st_size > MAX_MANIFEST_BYTES:
+        raise InputError(f"{path} is larger than {MAX_MANIFEST_BYTES // 2**20} MiB.")
+    try:
+        fields = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}.") from error
+    version = fields.get("format_version") if isinstance(fields, dict) else None
+    if not isinstance(version, int):
+        raise InputError(f"{path} is not the manifest of a sonoset dataset.")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this sonoset reads up to "
+            f"{FORMAT_VERSION}. Upgrade sonoset."
+        )
+    try:
+        return Manifest.model_validate(fields)
+    except ValidationError as error:
+        raise InputError(f"{path}: {explain(error)}.") from error

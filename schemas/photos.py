@@ -1,0 +1,59 @@
+"""The recipe and columns of a dataset made from photos."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveFloat, model_validator
+
+from .columns import Column
+from .errors import InputError
+from .recipe import RowCount
+from .scattering import ScatteringRecipe, sound_speed_column
+
+
+class PhotosRecipe(ScatteringRecipe):
+    """c = c_min + offset + s·(I − I_min)/(I_max − I_min)·(c_max − c_min), inside the ring."""
+
+    kind: Literal["photos"] = "photos"
+    train: RowCount | None = None
+    validation: RowCount | None = None
+    test: RowCount | None = None
+    min_speed_m_s: PositiveFloat = 1382.0
+    max_speed_m_s: PositiveFloat = 1766.0
+    random_offset: bool = False
+    """Lift each map by a uniform share of the range that its s leaves unused."""
+    min_crop_fraction: Annotated[float, Field(gt=0, le=1)] = 0.3
+    """The smallest crop, as a share of the photo's short side."""
+
+    @model_validator(mode="after")
+    def _check_range(self) -> Self:
+        if self.min_speed_m_s >= self.max_speed_m_s:
+            raise InputError("min_speed_m_s must be below max_speed_m_s")
+        return self
+
+
+def photo_columns(recipe: PhotosRecipe) -> tuple[Column, ...]:
+    def text(name: str, description: str, nullable: bool = False) -> Column:
+        return Column(name=name, dtype="string", description=description, nullable=nullable)
+
+    def draw(name: str, description: str, maximum: float | None = None) -> Column:
+        return Column(
+            name=name, dtype="float64", description=description, minimum=0, maximum=maximum
+        )
+
+    return (
+        text("source", "The photo's name, relative to the source folder."),
+        text("group", "The SHA-256 of the photo's bytes. A group lies in one split."),
+        sound_speed_column(
+            recipe.acquisition, recipe.min_speed_m_s, recipe.max_speed_m_s, few_values=True
+        ),
+        draw("scale", "The contrast s, uniform in (0, 1).", 1),
+        draw("offset_m_s", "How far the map is lifted above the lowest speed, in m/s."),
+        draw("rotation_deg", "How far the crop is turned, anticlockwise as displayed.", 360),
+        draw("crop_x_px", "The crop's centre, in pixels from the upright photo's left edge."),
+        draw("crop_y_px", "The crop's centre, in pixels from the upright photo's top edge."),
+        draw("crop_diameter_px", "The diameter of the disc that fills the ring, in pixels."),
+        text("author", "The photo's author, where known.", nullable=True),
+        text("title", "The photo's title, where known.", nullable=True),
+        text("licence", "The photo's licence, where known.", nullable=True),
+        text("link", "The photo's own page, where known.", nullable=True),
+    )

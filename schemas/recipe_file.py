@@ -1,0 +1,59 @@
+"""Recipes as TOML."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+from pydantic import ValidationError
+
+from .bmode import BmodeRecipe
+from .errors import InputError
+from .maps import MapsRecipe
+from .phantoms import PhantomsRecipe
+from .photos import PhotosRecipe
+from .recipe import Recipe
+from .text import open_text
+from .value import explain
+
+RECIPE_NAME = "recipe.toml"
+MAX_RECIPE_CHARACTERS = 1_000_000
+
+RECIPE_TYPES: dict[str, type[Recipe]] = {
+    "photos": PhotosRecipe,
+    "phantoms": PhantomsRecipe,
+    "maps": MapsRecipe,
+    "bmode": BmodeRecipe,
+}
+
+
+def load_recipe(path: Path | str | None = None, kind: str | None = None, **changes: Any) -> Recipe:
+    """Read a recipe, or start from the defaults of `kind`. Changes that are not None win."""
+    fields = _read_toml(Path(path)) if path else {}
+    origin = f"Recipe {path}" if path else "Recipe"
+    stated_kind = fields.setdefault("kind", kind)
+    if kind and stated_kind != kind:
+        raise InputError(f"{origin} makes {stated_kind}, not {kind}.")
+    if not isinstance(stated_kind, str) or stated_kind not in RECIPE_TYPES:
+        raise InputError(f"{origin}: kind must be one of {', '.join(RECIPE_TYPES)}.")
+    fields |= {key: value for key, value in changes.items() if value is not None}
+    try:
+        return RECIPE_TYPES[stated_kind].model_validate(fields)
+    except ValidationError as error:
+        raise InputError(f"{origin}: {explain(error)}.") from error
+
+
+def recipe_toml(recipe: Recipe) -> str:
+    """The recipe with every default spelled out, so that later defaults cannot change it."""
+    return tomli_w.dumps(recipe.model_dump(mode="json", exclude_none=True))
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    with open_text(path) as stream:
+        text = stream.read(MAX_RECIPE_CHARACTERS + 1)
+    if len(text) > MAX_RECIPE_CHARACTERS:
+        raise InputError(f"Recipe {path} is longer than {MAX_RECIPE_CHARACTERS:,} characters.")
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"Recipe {path} is not valid TOML: {error}.") from error

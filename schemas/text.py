@@ -1,0 +1,26 @@
+"""Opening the text files that users write."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+import webencodings
+
+from .errors import InputError
+
+
+@contextlib.contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    """Stream a file as UTF-8, or as its byte-order mark says. Line ends are left as they are."""
+    with path.open("rb") as file:
+        _, encoding = webencodings.decode(file.read(4), "utf-8")
+    try:
+        with path.open(encoding=encoding.name, newline="") as stream:
+            if stream.read(1) != "\ufeff":
+                stream.seek(0)
+            yield stream
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path} is not UTF-8 text, and does not say what it is. Save it as UTF-8."
+        ) from error

@@ -1,0 +1,1 @@
+"""Sound-speed map in, signals out."""
