@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..schemas.errors import InputError
-from ..schemas.manifest import MANIFEST_NAME
+from ..schemas.manifest import MANIFEST_NAME, STAGING_NAME
 from ..schemas.recipe_file import RECIPE_NAME
-from .folder import STAGING_NAME
 
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "lost+found"}
 

@@ -53,7 +53,9 @@ class World:
                 f"the launcher and mpi4py ({library}) come from different MPIs. Use the mpiexec "
                 "of mpi4py's own MPI or, with srun, its plugin (--mpi=pmi2 or --mpi=pmix)."
             )
-        return cls(comm if comm.size > 1 else None, progress if comm.rank == 0 else Progress())
+        # A copy keeps the job's messages apart from those of the program around it.
+        own = comm.Dup() if comm.size > 1 else None
+        return cls(own, progress if comm.rank == 0 else Progress())
 
     @property
     def rank(self) -> int:
@@ -102,12 +104,11 @@ class World:
         shares = self.on_each(work_on_share)
         return [shares[index % self.size][index // self.size] for index in range(len(items))]
 
-    def wait_for_all(self, meanwhile: Callable[[], object] = lambda: None) -> None:
+    def wait_for_all(self) -> None:
         """A barrier that sleeps: MPI's own spins, and takes the core from ranks still at work."""
         if self.comm:
             request = self.comm.Ibarrier()
             while not request.Test():
-                meanwhile()
                 time.sleep(POLL_SECONDS)
 
 

@@ -15,6 +15,7 @@ FORMAT_VERSION = 1
 MANIFEST_NAME = "manifest.json"
 CARD_NAME = "README.md"
 DATA_FOLDER = "data"
+STAGING_NAME = ".sonoset-unfinished"
 MAX_MANIFEST_BYTES = 256 * 2**20
 
 # No part starts with a dot, so a stranger's manifest cannot name a file outside its folder.
@@ -34,6 +35,12 @@ class FileRecord(Value):
         with (folder / path).open("rb") as file:
             sha256 = hashlib.file_digest(file, "sha256").hexdigest()
         return cls(path=path, size_bytes=(folder / path).stat().st_size, sha256=sha256, **fields)
+
+    def matches(self, folder: Path) -> bool:
+        """Whether the file below `folder` is there, with these very bytes."""
+        return (folder / self.path).is_file() and (
+            FileRecord.of(folder, self.path).sha256 == self.sha256
+        )
 
 
 class ShardRecord(FileRecord):
@@ -87,6 +94,8 @@ class Manifest(Value):
     splits: dict[SplitName, PositiveInt]
     train_statistics: dict[str, Statistics] = Field(default_factory=dict)
     provenance: Provenance
+    results: dict[str, Any] = Field(default_factory=dict)
+    """Scores of reference models on these rows, by the run's name, as JSON."""
     shards: tuple[ShardRecord, ...]
     files: tuple[FileRecord, ...] = ()
     """All other files of the dataset, but for the manifest itself."""

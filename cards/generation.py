@@ -1,0 +1,95 @@
+"""Making a whole dataset: `generators` writes the shards, and this finishes the folder."""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from ..generators.folder import OutputFolder
+from ..generators.forecast import Forecast, forecast_job
+from ..generators.job import Job, plan_job
+from ..generators.plan import Row
+from ..generators.run import check_complete, claim_folder, write_shards
+from ..generators.workspace import Workspace
+from ..generators.world import World
+from ..schemas.manifest import MANIFEST_NAME, FileRecord, Manifest
+from ..schemas.recipe import Recipe
+from ..schemas.recipe_file import RECIPE_NAME, recipe_toml
+from ..schemas.scattering import ScatteringRecipe
+from ..solvers import water_signals
+from .card import EXAMPLES_FIGURE, write_card
+from .shard_rows import read_shard
+
+EXAMPLE_COUNT = 5
+
+
+def generate(
+    recipe: Recipe,
+    sources: Sequence[Path | str],
+    out: Path | str,
+    *,
+    world: World | None = None,
+    labels: Path | None = None,
+    audit: Path | None = None,
+    ranks_per_solve: int = 1,
+) -> Manifest:
+    """Make the recipe's dataset in `out`, or resume it there. Under MPI, all ranks call this."""
+    world = world or World.launched()
+    folder = OutputFolder(Path(out))
+    with threadpool_limits(1):
+        job = plan_job(recipe, sources, folder, world, labels, audit, ranks_per_solve)
+        workspace = claim_folder(job, folder, world)
+        if workspace is None:
+            manifest = check_complete(folder, world)
+            world.progress.note(f"{folder.path} holds this dataset already.")
+            return manifest
+        with workspace.explaining_loss():
+            manifest = write_shards(job, workspace, world)
+            return world.on_root(lambda: _finish(job, manifest, workspace, folder))
+
+
+def forecast(
+    recipe: Recipe,
+    sources: Sequence[Path | str],
+    out: Path | str,
+    *,
+    world: World | None = None,
+    labels: Path | None = None,
+    audit: Path | None = None,
+    ranks_per_solve: int = 1,
+) -> Forecast:
+    """What `generate` would take with the same arguments. Nothing is written to `out`."""
+    world = world or World.launched()
+    folder = OutputFolder(Path(out))
+    with threadpool_limits(1):
+        job = plan_job(recipe, sources, folder, world, labels, audit, ranks_per_solve)
+        return forecast_job(job, folder.path, world)
+
+
+def _finish(job: Job, manifest: Manifest, workspace: Workspace, folder: OutputFolder) -> Manifest:
+    from .figures import example_figure, png_bytes  # Only the root pays for matplotlib.
+
+    recipe = job.recipe
+    water = water_signals(recipe.acquisition) if isinstance(recipe, ScatteringRecipe) else None
+    figure = example_figure(_examples(workspace.dataset, manifest), manifest.columns, water)
+    files = {
+        RECIPE_NAME: recipe_toml(recipe).encode(),
+        EXAMPLES_FIGURE: png_bytes(figure),
+        **job.plan.extra_files,
+    }
+    for path, content in files.items():
+        workspace.write_file(path, content)
+    records = tuple(FileRecord.of(workspace.dataset, path) for path in files)
+    manifest = write_card(workspace.dataset, manifest.model_copy(update={"files": records}), recipe)
+    workspace.write_file(MANIFEST_NAME, manifest.to_json().encode())
+    folder.complete(workspace)
+    return manifest
+
+
+def _examples(folder: Path, manifest: Manifest) -> list[Row]:
+    """Rows from all over the dataset, since neighbours may be alike or of one class."""
+    step = max(1, len(manifest.shards) // EXAMPLE_COUNT)
+    readers = [read_shard(folder / s.path, manifest.columns) for s in manifest.shards[::step]]
+    in_turn = itertools.chain.from_iterable(itertools.zip_longest(*readers[:EXAMPLE_COUNT]))
+    return list(itertools.islice(filter(None, in_turn), EXAMPLE_COUNT))

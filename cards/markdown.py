@@ -1,0 +1,19 @@
+"""Users' text, made to stay text in a Markdown page."""
+
+import re
+
+# Entities and not backslashes: the Hub reads a doubled backslash as the start of mathematics.
+_ACTIVE = re.compile(
+    r"""[\\`*\[\]<>&|~$\#{}@]        # markup anywhere
+    | (?<![^\W_])_ | _(?![^\W_])     # an underscore, unless inside a word
+    | :(?=//) | (?<=www)\.           # what would become a link
+    | ^[-+=] | (?<=\d)[.)](?=\s|$)   # what would start a list or underline a heading
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def as_text(value: object) -> str:
+    """One line that renders as it reads, in a paragraph, a list or a table's cell."""
+    printable = "".join(character if character.isprintable() else " " for character in str(value))
+    return _ACTIVE.sub(lambda match: f"&#{ord(match[0])};", " ".join(printable.split()))

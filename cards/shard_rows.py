@@ -1,0 +1,55 @@
+"""A shard's rows as NumPy values, read with pyarrow alone and one row group at a time."""
+
+import io
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from PIL import Image
+
+from ..generators.plan import Row
+from ..schemas.columns import Column
+from ..schemas.errors import InputError
+
+
+def read_shard(
+    path: Path, columns: Sequence[Column], names: Collection[str] | None = None
+) -> Iterator[Row]:
+    """Yield the columns called `names` (by default all), with arrays and images as ndarrays."""
+    wanted = [column for column in columns if names is None or column.name in names]
+    with pq.ParquetFile(path) as file:
+        for group in range(file.num_row_groups):
+            table = file.read_row_group(group, [column.name for column in wanted], False)
+            values = {c.name: _values(table[c.name].combine_chunks(), c) for c in wanted}
+            for index in range(table.num_rows):
+                yield {column.name: _cell(values[column.name][index], column) for column in wanted}
+
+
+def _values(array: pa.Array, column: Column) -> Any:
+    if not column.is_array:
+        return array.to_pylist()
+    rows = len(array)
+    level = array.storage if isinstance(array, pa.ExtensionArray) else array
+    for length in column.shape:
+        # A bare reshape would accept any shape with the same number of values.
+        if level.null_count or not pc.all(pc.equal(level.value_lengths(), length)).as_py():
+            raise InputError(f"{column.name} does not have the shape {column.shape}")
+        level = level.flatten()
+    return level.to_numpy(zero_copy_only=False).reshape(rows, *column.shape)
+
+
+def _cell(value: Any, column: Column) -> Any:
+    if column.is_array:
+        # A view would be read-only, and would keep its whole row group in memory.
+        return value.copy()
+    if column.dtype != "image" or value is None:
+        return value
+    # Only the embedded bytes are read: a cell's `path` could name any file.
+    with Image.open(io.BytesIO(value["bytes"] or b""), formats=["PNG"]) as image:
+        if column.shape and (image.height, image.width) != column.shape[:2]:
+            raise InputError(f"{column.name} does not have the shape {column.shape}")
+        return np.array(image)

@@ -1,0 +1,79 @@
+"""Finding enough distinct, usable photos, without opening many more than the rows need."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from ...schemas.errors import InputError
+from ...schemas.manifest import LeftOut
+from ..files import SourceFile, find_files
+from ..pictures import IMAGE_SUFFIXES, UnreadableImage, picture_size, read_image_bytes
+from ..plan import seeded_rng
+from ..world import World
+from .crop import Cropper
+
+LEAST_EXAMINED = 1000
+"""A small folder is examined whole, so that every bad file in it is named."""
+LEAST_BATCH = 64
+
+
+class Photo(NamedTuple):
+    name: str
+    path: str
+    sha256: str
+    size: tuple[int, int]
+
+
+@dataclass
+class Survey:
+    file_count: int
+    copies: dict[str, list[Photo]] = field(default_factory=dict)
+    """The files of each distinct photo, by checksum, in seeded order."""
+    left_out: list[LeftOut] = field(default_factory=list)
+
+
+def survey_photos(
+    sources: Sequence[Path], wanted: int | None, seed: int, cropper: Cropper, world: World
+) -> Survey:
+    """Collective. Examine files in seeded order until `wanted` photos are found, or all of them."""
+    shuffled: list[SourceFile] = []  # Only the root holds the whole listing.
+
+    def list_files() -> int:
+        shuffled.extend(find_files(sources, IMAGE_SUFFIXES))
+        seeded_rng(seed, "photo order").shuffle(shuffled)
+        return len(shuffled)
+
+    def next_batch(count: int) -> list[SourceFile]:
+        return world.on_root(lambda: [shuffled.pop() for _ in range(min(count, len(shuffled)))])
+
+    survey = Survey(world.on_root(list_files))
+    if not survey.file_count:
+        raise InputError(f"No image files were found in {', '.join(map(str, sources))}.")
+    wanted = survey.file_count if wanted is None else wanted
+    batch = next_batch(max(wanted, LEAST_EXAMINED))
+    while batch:
+        for found in world.map(lambda file: _examine(file, cropper), batch, "Reading photos"):
+            if isinstance(found, LeftOut):
+                survey.left_out.append(found)
+            else:
+                survey.copies.setdefault(found.sha256, []).append(found)
+        missing = wanted - len(survey.copies)
+        batch = next_batch(max(missing, LEAST_BATCH)) if missing > 0 else []
+    survey.left_out.sort(key=lambda entry: entry.source)
+    return survey
+
+
+def _examine(file: SourceFile, cropper: Cropper) -> Photo | LeftOut:
+    try:
+        data = read_image_bytes(file.path)
+        size = picture_size(data)
+        if cropper.brightness(data, size, cropper.largest(size)) is None:
+            return LeftOut(source=file.name, reason="flat: no contrast in its red channel")
+    except UnreadableImage as error:
+        return LeftOut(source=file.name, reason=str(error))
+    except OSError as error:
+        # The whole message would put a local path in the card.
+        return LeftOut(source=file.name, reason=f"cannot be read ({error.strerror})")
+    return Photo(file.name, file.path, hashlib.sha256(data).hexdigest(), size)
