@@ -1,0 +1,161 @@
+"""From label volumes to the plan of a dataset."""
+
+import hashlib
+import itertools
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ...schemas.errors import InputError
+from ...schemas.manifest import Credit, LeftOut, Provenance
+from ...schemas.phantoms import PhantomsRecipe, phantom_columns
+from ..plan import Plan, digest
+from ..world import World
+from .library import Library, survey_volumes
+from .order import RowOrder
+from .rows import TUMOR_SPLIT, PhantomRows
+from .sources import find_volumes, subject_of
+from .splits import SPLITS, Partition, partition
+from .survey import Survey
+
+DEFAULT_TWIN_COUNT = 100
+
+CREDITS = {
+    "oa-breast": Credit(
+        name="OA-Breast",
+        url="https://anastasio.bioengineering.illinois.edu/downloadable-content/oa-breast-database/",
+        citation="Lou et al. (2017)",
+    ),
+    "pelicano": Credit(
+        name="MRI-derived breast models",
+        citation="Pelicano et al., Sensors 21:8265 and PLoS One 19:e0302974",
+    ),
+}
+
+
+def plan_phantoms(recipe: PhantomsRecipe, sources: Sequence[Path], world: World) -> Plan:
+    """Every rank calls this. The source `synthetic`, if no such file exists, is built in."""
+    files = world.on_root(lambda: find_volumes(sources))
+    if strays := sorted(set(recipe.subjects) - {file.name for file in files}):
+        raise InputError(
+            f"The recipe's subjects name {strays[0]}, which is no volume here; "
+            f"the first is called {files[0].name}."
+        )
+    surveys, left_out = _usable(survey_volumes(files, recipe, world))
+    library = Library(surveys, recipe)
+    surveys = library.surveys
+    names = [survey.file.name for survey in surveys]
+    parts = partition(surveys, [recipe.subjects.get(n) or subject_of(n) for n in names], recipe)
+
+    orders = {}
+    for split in SPLITS:
+        wanted = getattr(recipe, split)
+        orders[split] = RowOrder(split, wanted, library, parts, recipe.seed)
+        if wanted != 0 and not orders[split].section_count:
+            raise InputError(
+                f"No slice is left for {split}, once tumours and the gaps between splits are "
+                f"dropped. Add volumes, try another seed, or leave it out with --{split} 0."
+            )
+    twins, tumor_rows = _twins(recipe, orders["test"], surveys)
+    rows = PhantomRows(recipe, library, parts, orders, twins)
+    if tumor_rows:
+        # Tumours that fit nowhere are refused now, and not after all the other splits are solved.
+        world.on_root(lambda: len(next(rows(TUMOR_SPLIT, range(1)))))
+
+    provenance = _provenance(surveys, left_out, parts, orders)
+    _report(provenance, world)
+    contents = [
+        (each.file.name, each.digest, each.pixel_size, hashlib.sha256(each.sections).hexdigest())
+        for each in surveys
+    ]
+    return Plan(
+        columns=phantom_columns(recipe),
+        split_rows={split: orders[split].row_count for split in SPLITS} | {TUMOR_SPLIT: tumor_rows},
+        rows=rows,
+        inputs_digest=digest(contents),
+        provenance=provenance,
+    )
+
+
+def _usable(surveys: Sequence[Survey]) -> tuple[list[Survey], list[LeftOut]]:
+    kept: dict[str, Survey] = {}
+    left_out = []
+    for survey in surveys:
+        if survey.dropped["too_wide"] and not survey.sections.size:
+            reason = "at its true size, no slice fits in the ring"
+        elif not survey.sections.size:
+            reason = "no coronal slice shows a whole breast, apart from the chest and not a sliver"
+        elif survey.digest in kept:
+            reason = f"the same labels as {kept[survey.digest].file.name}"
+        else:
+            kept[survey.digest] = survey
+            continue
+        left_out.append(LeftOut(source=survey.file.name, reason=reason))
+    if not kept:
+        raise InputError(f"No volume can be used. {left_out[0].source}: {left_out[0].reason}.")
+    return list(kept.values()), left_out
+
+
+def _twins(
+    recipe: PhantomsRecipe, test: RowOrder, surveys: Sequence[Survey]
+) -> tuple[list[int], int]:
+    """The test rows that take tumours, and how many rows that makes."""
+
+    def is_tumor_free(index: int) -> bool:
+        volume, section, _ = test[index]
+        return not surveys[volume].sections["has_tumor"][section]
+
+    sizes = len(recipe.tumor_diameters_wavelengths)
+    wanted = DEFAULT_TWIN_COUNT * sizes if recipe.test_tumor is None else recipe.test_tumor
+    candidates = filter(is_tumor_free, range(min(test.row_count, test.section_count)))
+    twins = list(itertools.islice(candidates, -(-wanted // sizes)))
+    if recipe.test_tumor and not twins:
+        raise InputError("test_tumor needs a tumour-free row in test, and there is none.")
+    return twins, len(twins) * sizes if recipe.test_tumor is None else wanted
+
+
+def _provenance(
+    surveys: Sequence[Survey],
+    left_out: Sequence[LeftOut],
+    parts: Partition,
+    orders: Mapping[str, RowOrder],
+) -> Provenance:
+    tables = Counter(survey.table for survey in surveys)
+    subjects = {
+        split: {
+            subject
+            for subject, numbers in zip(parts.subjects, parts.splits, strict=True)
+            if (numbers == number).any()
+        }
+        for number, split in enumerate(SPLITS)
+    }
+    return Provenance(
+        credits=tuple(credit for table, credit in CREDITS.items() if table in tables),
+        left_out=tuple(left_out),
+        details={
+            "volumes": len(surveys),
+            "synthetic_volumes": tables["synthetic"],
+            "label_tables": sorted(tables),
+            "subjects": len(set(parts.subjects)),
+            "split_unit": parts.unit,
+            "split_subjects": {split: len(subjects[split]) for split in SPLITS},
+            "split_sections": {split: orders[split].section_count for split in SPLITS},
+            "dropped_sections": dict(sum((each.dropped for each in surveys), parts.dropped)),
+            "reoriented": [each.file.name for each in surveys if each.overrules_header],
+        },
+    )
+
+
+def _report(provenance: Provenance, world: World) -> None:
+    details = provenance.details
+    world.progress.note(
+        f"{sum(details['split_sections'].values()):,} sections of {details['subjects']:,} "
+        f"subject(s), split by {details['split_unit']}."
+    )
+    if reoriented := details["reoriented"]:
+        world.progress.note(
+            f"{len(reoriented):,} volume(s), such as {reoriented[0]}, do not lie as their header "
+            "says, and were sliced as their skin or the recipe shows."
+        )
+    if too_wide := details["dropped_sections"].get("too_wide"):
+        world.progress.note(f"{too_wide:,} section(s) are wider than the ring, and are left out.")

@@ -1,0 +1,40 @@
+"""One breast in one coronal slice, packed small."""
+
+import zlib
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import ndimage
+
+from .circle import enclosing_circle
+from .codes import SKIN, TUMOR, WATER, Codes
+
+MEASURING_PIXELS = 64
+
+
+class Section(NamedTuple):
+    slice_index: int
+    shape: tuple[int, ...]
+    circle: tuple[float, float, float]
+    """(y, x, radius) of the smallest circle around its tissue, in the unit of the voxel size."""
+    has_tumor: bool
+    skin_reach: float
+    """How far its skin gets from any other tissue, as a share of its diameter."""
+    packed: bytes
+
+    @classmethod
+    def of(cls, slice_index: int, codes: Codes, pixel_size: tuple[float, float]) -> Self:
+        circle = enclosing_circle(codes != WATER, pixel_size)
+        step = max(1, max(codes.shape) // MEASURING_PIXELS)
+        coarse = codes[::step, ::step]
+        inside = (coarse != WATER) & (coarse != SKIN)
+        reach = 1.0
+        if inside.any() and circle[2]:
+            distances = ndimage.distance_transform_edt(~inside, np.multiply(pixel_size, step))
+            reach = float(distances[coarse != WATER].max()) / (2 * circle[2])
+        has_tumor = bool((codes == TUMOR).any())
+        return cls(slice_index, codes.shape, circle, has_tumor, reach, zlib.compress(codes.data, 3))
+
+
+def unpack(packed: bytes, shape: tuple[int, ...]) -> Codes:
+    return np.frombuffer(zlib.decompress(packed), dtype=np.uint8).reshape(shape)
