@@ -1,0 +1,128 @@
+"""Label tables, and finding the files that a table names."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from ...schemas.errors import InputError
+from ..pictures import IMAGE_SUFFIXES
+from ..tables import read_numbered_table
+from .layout import Entry, Layout
+
+FILE_HEADINGS = (
+    *("file", "filename", "file path", "image file", "image filename", "image path"),
+    *("image name", "image", "path", "image id", "name", "id"),
+)
+_REQUIRED = {
+    "file": FILE_HEADINGS,
+    "label": ("label", "class", "classification", "pathology", "diagnosis", "category"),
+}
+_OPTIONAL = {
+    "patient": (
+        *(
+            f"{person} {suffix}"
+            for person in ("patient", "subject", "participant", "case")
+            for suffix in ("", "id", "number", "no", "nr", "num", "code", "identifier", "name")
+        ),
+        *("patients", "pid", "pat id", "mrn"),
+    ),
+    "mask": (
+        *("mask", "masks", "mask file", "mask filename", "mask path", "mask name"),
+        *("mask tumor filename", "segmentation"),
+    ),
+}
+_NOT_GIVEN = {"", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown"}
+
+
+class FileIndex:
+    """Finds a file by the end of its path, with either slash, in any case, suffix or not."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._by_ending: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for name in names:
+            parts = _parts(name)
+            for last in (parts[-1], os.path.splitext(parts[-1])[0]):
+                for start in range(len(parts)):
+                    self._by_ending[(*parts[start:-1], last)].append(name)
+
+    def find(self, written: str, where: str) -> str | None:
+        parts = _parts(written)
+        for start in range(len(parts)):
+            names = self._by_ending.get(parts[start:], [])
+            # Folders that the table names may lie above the source, but may not contradict it.
+            names = [name for name in names if not start or _agree(parts, _parts(name))]
+            if len(names) > 1 and written in names:
+                return written
+            if len(names) > 1:
+                raise InputError(
+                    f"{where}: {written!r} could be {names[0]!r} or {names[1]!r}. "
+                    "Give its path inside the source."
+                )
+            if names:
+                return names[0]
+        return None
+
+
+def entries_from_table(table: Path, names: Iterable[str], layout: Layout) -> list[Entry]:
+    """One entry for each image that the table names. A row for each lesion is merged."""
+    images, files = FileIndex(layout.masks_of), FileIndex(names)
+    entries: dict[str, Entry] = {}
+    for line, row in read_numbered_table(table, _REQUIRED, _OPTIONAL):
+        where = f"{table}, line {line}"
+        name = images.find(row["file"], where) or _existing(files, row["file"], where)
+        label = " ".join(unicodedata.normalize("NFC", row["label"]).split())
+        if name not in layout.masks_of:
+            # A table made from a listing of the folder names the masks too.
+            continue
+        if not label:
+            raise InputError(f"{where}: {row['file']!r} has no label.")
+        patient = _patient(row["patient"])
+        earlier = entries.get(name, Entry(name, label, (), patient))
+        if (earlier.label.casefold(), earlier.patient) != (label.casefold(), patient):
+            raise InputError(f"{where}: {name!r} is listed above with another label or patient.")
+        masks = {*earlier.masks, *_masks(files, row["mask"], where)}
+        entries[name] = earlier._replace(masks=tuple(sorted(masks)))
+    if not entries:
+        raise InputError(f"{table} names no image.")
+    listed_masks = {mask for entry in entries.values() for mask in entry.masks}
+    if both := sorted(listed_masks & entries.keys()):
+        raise InputError(f"{table} names {both[0]!r} both as an image and as a mask.")
+    return [
+        entry._replace(masks=entry.masks or layout.masks_of[name])
+        for name, entry in sorted(entries.items())
+    ]
+
+
+def _parts(path: str) -> tuple[str, ...]:
+    plain = unicodedata.normalize("NFKC", path).casefold()
+    return tuple(part.strip() for part in re.split(r"[/\\]", plain) if part not in ("", "."))
+
+
+def _agree(written: tuple[str, ...], name: tuple[str, ...]) -> bool:
+    return all(a == b for a, b in zip(written[-2::-1], name[-2::-1], strict=False))
+
+
+def _existing(files: FileIndex, written: str, where: str) -> str:
+    if name := files.find(written, where):
+        return name
+    raise InputError(f"{where}: the source holds no image file {written!r}.")
+
+
+def _masks(files: FileIndex, cell: str, where: str) -> list[str]:
+    if cell.casefold() in _NOT_GIVEN:
+        return []
+    listed = [part.strip() for part in re.split(r"[;&|,\n]", cell) if part.strip()]
+    is_list = all(part.lower().endswith(IMAGE_SUFFIXES) for part in listed)
+    return [_existing(files, part, where) for part in (listed if is_list else [cell])]
+
+
+def _patient(cell: str) -> str | None:
+    """Spreadsheets turn 007 into 7 or 7.0. Joining two patients is safe; parting one is not."""
+    patient = "".join(unicodedata.normalize("NFKC", cell).casefold().split())
+    if patient in _NOT_GIVEN:
+        return None
+    number = re.fullmatch(r"'?(\d+)(?:[.,]0+)?", patient)
+    return (number[1].lstrip("0") or "0") if number else patient
