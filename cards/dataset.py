@@ -19,6 +19,7 @@ from ..schemas.recipe_file import RECIPE_NAME, load_recipe
 from ..schemas.scattering import ScatteringRecipe
 from .address import HubAddress, parse_address
 from .card_header import config_globs, read_card
+from .shard_rows import read_shard
 from .stores import FolderStore, HubStore
 
 _RELATIVE_PATH: TypeAdapter[str] = TypeAdapter(RelativePath)
@@ -48,13 +49,13 @@ class Dataset:
         return self.acquisition.element_positions_m()
 
     def water_reference(self) -> NDArray[np.complex128]:
-        """The signals of the empty ring on this grid, shape (F, M, M). Each call solves anew.
+        """The signals of the empty ring on this grid, shape (F, M, M).
 
         A row's signals minus these are its scattered field.
         """
-        from ..solvers import simulate
+        from ..solvers import water_signals
 
-        return simulate(self.acquisition.water_map(), self.acquisition)
+        return water_signals(self.acquisition)
 
     def file(self, relative_path: str) -> Path:
         """One of the dataset's files on this machine, such as a `manifest.shards[i].path`."""
@@ -68,8 +69,6 @@ class Dataset:
         self, split: str, names: Sequence[str] | None = None, limit: int | None = None
     ) -> Iterator[Row]:
         """A split's first `limit` rows, with these columns. Arrays and images are ndarrays."""
-        from .shard_rows import read_shard
-
         if split not in self.manifest.splits:
             splits = ", ".join(self.manifest.splits)
             raise InputError(f"{self.name} has no split '{split}'; its splits are {splits}.")

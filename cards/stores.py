@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from ..generators.folder import STAGING_NAME
 from ..schemas.errors import InputError
-from ..schemas.manifest import CARD_NAME, MANIFEST_NAME
+from ..schemas.manifest import CARD_NAME, MANIFEST_NAME, STAGING_NAME
 from .address import CONFIG_PATTERN, HubAddress
 from .card_header import HEADER_OVERRIDES, config_globs, default_config, read_card
 from .hub_errors import explained_hub_errors

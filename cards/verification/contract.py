@@ -1,0 +1,65 @@
+"""The manifest against itself, and against what the format demands of its kind."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ...schemas.columns import Column
+from ...schemas.manifest import CARD_NAME, MANIFEST_NAME, Manifest
+from ...schemas.recipe import MAX_SPLIT_ROWS, Recipe
+from ...schemas.recipe_file import RECIPE_NAME
+from ...schemas.scattering import ScatteringRecipe
+
+
+def contract_problems(manifest: Manifest, recipe: Recipe) -> list[str]:
+    problems = (*_listing_problems(manifest), *_column_problems(manifest.columns, recipe))
+    return [f"{MANIFEST_NAME}: {problem}." for problem in problems]
+
+
+def _listing_problems(manifest: Manifest) -> Iterator[str]:
+    paths = Counter([MANIFEST_NAME, *(each.path for each in (*manifest.shards, *manifest.files))])
+    yield from (f"it lists {path} twice" for path, count in paths.items() if count > 1)
+    yield from (f"it does not list {name}" for name in (CARD_NAME, RECIPE_NAME) if not paths[name])
+    if not manifest.shards:
+        yield "it lists no shards"
+    rows: Counter[str] = Counter()
+    for shard in manifest.shards:
+        rows[shard.split] += shard.rows
+    for split in sorted({*rows, *manifest.splits}):
+        if rows[split] != (stated := manifest.splits.get(split, 0)):
+            yield f"{split} should have {stated:,} rows, and its shards add up to {rows[split]:,}"
+        elif stated > MAX_SPLIT_ROWS:
+            yield f"{split} has more rows than the limit of {MAX_SPLIT_ROWS:,}"
+
+
+def _column_problems(columns: tuple[Column, ...], recipe: Recipe) -> Iterator[str]:
+    by_name = {column.name: column for column in columns}
+    if len(by_name) < len(columns):
+        yield "two columns have the same name"
+    for column in columns:
+        has_lengths = len(column.shape) in (2, 3) and min(column.shape) > 0
+        if column.is_array and not (column.is_numeric and has_lengths):
+            yield f"{column.name} cannot be {column.dtype} of the shape {column.shape}"
+        if column.dtype == "label" and not 0 < len(set(column.labels)) == len(column.labels):
+            yield f"{column.name} needs class names, each of them once"
+    for name, (dtype, shape) in _required_columns(recipe, "attenuation" in by_name).items():
+        if name not in by_name:
+            yield f"it lacks the column {name}"
+        elif by_name[name].dtype != dtype or (shape and by_name[name].shape != shape):
+            yield f"by {RECIPE_NAME}, the column {name} must be {dtype} {shape or ''}".rstrip()
+        elif by_name[name].nullable and name not in ("fold", "mask"):
+            yield f"the column {name} must not allow empty cells"
+
+
+def _required_columns(recipe: Recipe, attenuating: bool) -> dict[str, tuple[str, tuple[int, ...]]]:
+    required: dict[str, tuple[str, tuple[int, ...]]]
+    required = dict.fromkeys(("id", "source", "group"), ("string", ()))
+    if not isinstance(recipe, ScatteringRecipe):
+        images = dict.fromkeys(("bmode", "entropy", "phase", "mask"), ("image", ()))
+        return required | images | {"fold": ("int32", ()), "label": ("label", ())}
+    maps = ("sound_speed", "attenuation") if attenuating else ("sound_speed",)
+    signals = ("signal_real", "signal_imag")
+    return (
+        required
+        | dict.fromkeys(maps, ("float32", recipe.acquisition.map_shape))
+        | dict.fromkeys(signals, ("float32", recipe.acquisition.signal_shape))
+    )

@@ -1,0 +1,70 @@
+"""The files that are there, against those that the manifest lists."""
+
+import hashlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from ...generators.files import is_litter
+from ...generators.progress import Progress
+from ...schemas.errors import InputError
+from ...schemas.manifest import DATA_FOLDER, MANIFEST_NAME, FileRecord, Manifest
+from ..dataset import Dataset
+from ..stores import HubStore
+
+DOWNLOAD_THREADS = 8
+
+
+def fetch_files(dataset: Dataset, progress: Progress) -> tuple[dict[str, Path], list[str]]:
+    """Where each listed file lies on this machine, and why the others cannot be had."""
+
+    def fetch(path: str) -> Path | str:
+        try:
+            return dataset.file(path)
+        except InputError as error:
+            return str(error)
+
+    wanted = [record.path for record in (*dataset.manifest.files, *dataset.manifest.shards)]
+    if isinstance(dataset.store, HubStore):
+        progress.start("Downloading", len(wanted))
+    else:
+        progress = Progress()
+    found, problems = {}, []
+    with ThreadPoolExecutor(DOWNLOAD_THREADS) as pool:
+        for path, outcome in zip(wanted, pool.map(fetch, wanted), strict=True):
+            if isinstance(outcome, Path):
+                found[path] = outcome
+            else:
+                problems.append(outcome)
+            progress.advance()
+    return found, problems
+
+
+def sha256_of(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def checksum_problem(record: FileRecord, file: Path) -> str | None:
+    if (size := file.stat().st_size) != record.size_bytes:
+        return f"{record.path} has {size:,} bytes, and the manifest says {record.size_bytes:,}."
+    if sha256_of(file) != record.sha256:
+        return f"{record.path}: its SHA-256 checksum is not the one in the manifest."
+    return None
+
+
+def unlisted_files(manifest: Manifest, listing: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Problems for stale shards, and a note on other strays, which nothing reads."""
+    listed = {MANIFEST_NAME, *(record.path for record in (*manifest.files, *manifest.shards))}
+    unlisted = [path for path in listing if path not in listed and not is_litter(Path(path).name)]
+    stale = [path for path in unlisted if is_in_data(path)]
+    problems = [f"{path} is a stale extra shard: the manifest does not list it." for path in stale]
+    others = [path for path in unlisted if not is_in_data(path)]
+    if not others:
+        return problems, []
+    more = f" and {len(others) - 3:,} more" if len(others) > 3 else ""
+    return problems, [f"Not part of the dataset: {', '.join(others[:3])}{more}."]
+
+
+def is_in_data(path: str) -> bool:
+    return path.startswith(f"{DATA_FOLDER}/")

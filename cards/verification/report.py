@@ -1,0 +1,51 @@
+"""What verification finds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...schemas.errors import SonosetError
+
+MAX_PROBLEMS_SHOWN = 20
+MAX_PROBLEM_CHARACTERS = 400
+
+
+@dataclass(frozen=True)
+class Verification:
+    """A dataset that passed."""
+
+    name: str
+    rows: int
+    shards: int
+    resolved: int = 0
+    """How many rows were solved again from their maps."""
+    engine: str | None = None
+    """The engine that solved them."""
+    largest_difference: float = 0.0
+    """Between a stored and a re-solved signal, as a share of the largest at its frequency."""
+    notes: tuple[str, ...] = ()
+    """What is no fault but worth knowing, such as the overlap of splits in the paper's protocol."""
+
+
+class VerificationError(SonosetError):
+    """A dataset that failed. Each of `problems` names the file, any row, and the cause."""
+
+    def __init__(self, name: str, problems: Sequence[str]) -> None:
+        super().__init__(name, problems)
+        self.name = name
+        self.problems = tuple(map(one_line, problems))
+
+    def __str__(self) -> str:
+        lines = [f"{self.name} does not verify:", *self.problems[:MAX_PROBLEMS_SHOWN]]
+        if len(self.problems) > MAX_PROBLEMS_SHOWN:
+            lines.append(f"and {len(self.problems) - MAX_PROBLEMS_SHOWN:,} more.")
+        return "\n  ".join(lines)
+
+
+def one_line(text: str) -> str:
+    """A stranger's names and ids reach the terminal, so their control characters must not."""
+    line = " ".join("".join(each if each.isprintable() else " " for each in text).split())
+    return line if len(line) <= MAX_PROBLEM_CHARACTERS else line[:MAX_PROBLEM_CHARACTERS] + "…"
+
+
+def place(shard: str, row: int, identifier: object) -> str:
+    return f"{shard}, row {row} ({identifier!s:.60})"

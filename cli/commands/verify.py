@@ -1,0 +1,55 @@
+"""`sonoset verify`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from ...cards.verification import Verification
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(verify)
+
+
+def verify(
+    dataset: Annotated[str, typer.Argument(help="A folder, or owner/name[:config][@tag].")],
+    all_rows: Annotated[
+        bool, typer.Option("--all", help="Solve every row again. mpirun shares the work.")
+    ] = False,
+    sample: Annotated[
+        int | None,
+        typer.Option(min=0, help="How many rows to solve again. [default: 16, fewer if slow]"),
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Decides which rows those are.")] = 0,
+    solver: Annotated[
+        str,
+        typer.Option(
+            metavar="auto|petsc|frontal",
+            help="auto takes the engine that did not make the rows, if it is installed.",
+        ),
+    ] = "auto",
+) -> None:
+    """Prove that a dataset is whole, free of leaks and physically right."""
+    from huggingface_hub.utils import disable_progress_bars
+
+    from ...cards import verification
+    from ...generators.world import World
+    from ..console import console_progress
+
+    with console_progress() as progress, disable_progress_bars():
+        world = World.launched(progress)
+        result = verification.verify(
+            dataset, all_rows=all_rows, sample=sample, seed=seed, solver=solver, world=world
+        )
+    if world.is_root:
+        print_verification(result)
+
+
+def print_verification(result: "Verification") -> None:
+    for note in result.notes:
+        print(note)
+    if result.engine:
+        how = f" with {result.engine}; the largest difference is {result.largest_difference:.1e}"
+        print(f"{result.resolved} of {result.rows} re-solved{how if result.resolved else ''}.")
+    print(f"{result.name} verifies: {result.rows:,} rows in {result.shards:,} shards.")
