@@ -1,0 +1,68 @@
+"""FiftyOne's App, on loopback, for as long as the caller wants it."""
+
+import contextlib
+import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...generators.progress import Progress
+from ...schemas.errors import InputError, import_extra
+from .database import connected_database
+from .ports import LOOPBACK, free_port
+from .samples import to_fiftyone
+from .selection import Selection
+
+if TYPE_CHECKING:
+    import fiftyone
+
+USUAL_PORT = 5151
+
+
+@dataclass(frozen=True)
+class App:
+    url: str
+    dataset: "fiftyone.Dataset"
+
+    def tagged_rows(self) -> dict[str, list[str]]:
+        """The ids of the rows that were tagged in the App, by tag."""
+        tags = self.dataset.distinct("tags")
+        return {tag: self.dataset.match_tags(tag).values("row_id") for tag in tags}
+
+
+@contextlib.contextmanager
+def open_app(
+    selection: Selection, port: int | None = None, progress: Progress | None = None
+) -> Iterator[App]:
+    """Serve the rows. On leaving, the App stops, and its dataset and pictures are removed."""
+    progress = progress or Progress()
+    _app_port(port)
+    os.environ.setdefault("FIFTYONE_DO_NOT_TRACK", "true")
+    fo = import_extra("fiftyone", "view")
+    with contextlib.ExitStack() as stack:
+        logger = logging.getLogger("fiftyone")
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.WARNING)
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sonoset-view-")))
+        stack.enter_context(connected_database(folder / "database"))
+        dataset = to_fiftyone(selection, folder, progress)
+        stack.callback(dataset.delete)
+        progress.note("Starting FiftyOne's App.")
+        # Chosen last: FiftyOne would take over any App that had come to listen there meanwhile.
+        port = _app_port(port)
+        # Left to itself, FiftyOne listens on every address when it runs in a container.
+        session = fo.Session(dataset, address=LOOPBACK, port=port, remote=True, auto=False)
+        stack.callback(session.close)
+        yield App(f"http://{LOOPBACK}:{port}", dataset)
+
+
+def _app_port(port: int | None) -> int:
+    try:
+        return free_port(USUAL_PORT if port is None else port)
+    except (OSError, OverflowError) as error:
+        if port is None:
+            return free_port()
+        raise InputError(f"Port {port} is taken or not allowed. Choose another.") from error
