@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import psutil
 from numpy.typing import ArrayLike
 
 from ..schemas import Acquisition, InputError
@@ -68,6 +69,23 @@ def check_map(
         if losses.min() < 0:
             raise InputError(f"attenuation must be zero or more, not {losses.min():g} dB/cm")
         _check_loss(acquisition, float(losses.max()))
+
+
+def checked_sources(sources: ArrayLike, acquisition: Acquisition) -> Array:
+    chosen, count = np.asarray(sources), acquisition.element_count
+    is_list = chosen.ndim == 1 and chosen.size and chosen.dtype.kind in "iu"
+    if not is_list or chosen.min() < 0 or chosen.max() >= count:
+        raise InputError(f"sources must list one or more elements, each from 0 to {count - 1}")
+    return chosen
+
+
+def check_memory(needed_bytes: int, subject: str, remedy: str) -> None:
+    total = psutil.virtual_memory().total
+    if needed_bytes > total:
+        raise InputError(
+            f"{subject} need about {needed_bytes / 1e9:,.1f} GB, and this machine has "
+            f"{total / 1e9:,.1f} GB; {remedy}"
+        )
 
 
 def _check_loss(acquisition: Acquisition, attenuation: float) -> None:

@@ -15,6 +15,11 @@ KAISER_BETA = 6.31
 PML_DAMPING = 16.0
 """3/2 of the nepers that a wave at normal incidence loses in the layer and back."""
 FITTED_ANGLES = (np.pi / 16, 3 * np.pi / 16)
+OFFSETS = {
+    "fourth-order": ((0, 0), (0, 1), (1, 0), (0, 2), (2, 0)),
+    "compact": ((0, 0), (0, 1), (1, 0), (1, 1), (1, -1)),
+}
+"""(dy, dx) from a node to the later nodes that it touches. Symmetry gives the earlier ones."""
 
 
 def padded_size(acquisition: Acquisition) -> int:
@@ -37,22 +42,66 @@ def element_weights(acquisition: Acquisition) -> sparse.csr_array:
 
 def system_matrix(acquisition: Acquisition, frequency_hz: float, kdx: Array) -> sparse.csr_array:
     """A, for the wavenumbers `kdx` of `Medium.radians_per_node`."""
+    bands = stencil_bands(acquisition, kdx, pml_stretch(acquisition, frequency_hz))
+    nodes, neighbours, slots = band_entries(acquisition)
+    return symmetric_matrix(nodes, neighbours, bands.ravel()[slots], kdx.size)
+
+
+def symmetric_matrix(rows: Array, columns: Array, values: Array, size: int) -> sparse.csr_array:
+    """The matrix of which one triangle is given."""
+    off = rows != columns
+    where = np.concatenate([rows, columns[off]]), np.concatenate([columns, rows[off]])
+    return sparse.csr_array((np.concatenate([values, values[off]]), where), (size, size))
+
+
+def band_entries(acquisition: Acquisition) -> tuple[Array, Array, Array]:
+    """Row, column and place in the flattened `stencil_bands`, of each entry in A's upper half."""
     size = padded_size(acquisition)
-    at_nodes = _stretch(acquisition, frequency_hz, np.arange(size))
-    between = _stretch(acquisition, frequency_hz, np.arange(size + 1) - 0.5)
-    volume = np.outer(at_nodes, at_nodes)
-    step = _difference(size, 1)
-    second = _weighted_square(step, 1 / between)
+    nodes = np.arange(size**2, dtype=np.int32)
+    y, x = np.divmod(nodes, size)
+    entries = []
+    for band, (down, right) in enumerate(OFFSETS[acquisition.stencil]):
+        linked = nodes[(y + down < size) & (x + right >= 0) & (x + right < size)]
+        entries.append((linked, linked + down * size + right, linked + band * size**2))
+    rows, columns, slots = np.concatenate(entries, axis=1)
+    return rows, columns, slots
+
+
+def pml_stretch(acquisition: Acquisition, frequency_hz: float) -> Array:
+    """The complex stretch of either axis at every half node, from node −1 to one past the last."""
+    size, layer = padded_size(acquisition), acquisition.pml_nodes
+    distance = np.abs(np.arange(2 * size + 3) / 2 - (size + 1) / 2)
+    depth = np.maximum(distance - acquisition.grid_size / 2, 0) / layer
+    kdx = 2 * np.pi * frequency_hz / as_stored(acquisition.water_speed_m_s) * acquisition.spacing_m
+    return 1 + 1j * PML_DAMPING / (kdx * layer) * depth**2
+
+
+def stencil_bands(acquisition: Acquisition, kdx: Array, stretch: Array) -> Array:
+    """Each node's coupling to its neighbour at each of the stencil's `OFFSETS`, (5, n, n)."""
+    at_nodes, between, around = stretch[2:-2:2], 1 / stretch[1::2], 1 / stretch[::2]
+    across, down = at_nodes[None, :], at_nodes[:, None]
+    centre, near = between[:-1] + between[1:], -between[1:]
     if acquisition.stencil == "fourth-order":
-        around = _stretch(acquisition, frequency_hz, np.arange(size + 2) - 1.0)
-        second = 4 / 3 * second - _weighted_square(_difference(size, 2), 1 / around) / 12
-        return sparse.csr_array(_laplacian(second, at_nodes) - _diagonal(volume * kdx**2))
+        centre = 4 / 3 * centre - (around[:-2] + around[2:]) / 12
+        near, far = 4 / 3 * near, around[2:] / 12
+        diagonal = down * (centre - across * kdx**2) + centre[:, None] * across
+        return np.stack(
+            [diagonal, down * near, near[:, None] * across, down * far, far[:, None] * across]
+        )
     cross, mass, gain = compact_weights(kdx)
-    cross_term = _weighted_square(
-        sparse.kron(step, step), cell_means(np.pad(cross, 1, "edge")) / np.outer(between, between)
+    cells = cell_means(np.pad(cross, 1, "edge")) * np.outer(between, between)
+    bands = np.stack(
+        [
+            down * (centre - across * mass) + centre[:, None] * across - 4 * cell_means(cells),
+            down * near + cells[:-1, 1:] + cells[1:, 1:],
+            near[:, None] * across + cells[1:, :-1] + cells[1:, 1:],
+            -cells[1:, 1:],
+            -cells[1:, :-1],
+        ]
     )
-    unscaled = _laplacian(second, at_nodes) - cross_term - _diagonal(volume * mass)
-    return sparse.csr_array(_diagonal(gain) @ unscaled @ _diagonal(gain))
+    for band, offset in zip(bands, OFFSETS["compact"], strict=True):
+        band *= gain * np.roll(gain, np.negative(offset), axis=(0, 1))
+    return bands
 
 
 def compact_weights(kdx: Array) -> tuple[Array, Array, Array]:
@@ -76,28 +125,3 @@ def compact_weights(kdx: Array) -> tuple[Array, Array, Array]:
 def cell_means(values: Array) -> Array:
     """The mean over the four corners of each cell."""
     return (values[1:, 1:] + values[1:, :-1] + values[:-1, 1:] + values[:-1, :-1]) / 4
-
-
-def _stretch(acquisition: Acquisition, frequency_hz: float, position: Array) -> Array:
-    layer = acquisition.pml_nodes
-    centre = (padded_size(acquisition) - 1) / 2
-    depth = np.maximum(np.abs(position - centre) - acquisition.grid_size / 2, 0) / layer
-    kdx = 2 * np.pi * frequency_hz / as_stored(acquisition.water_speed_m_s) * acquisition.spacing_m
-    return 1 + 1j * PML_DAMPING / (kdx * layer) * depth**2
-
-
-def _difference(size: int, span: int) -> sparse.dia_array:
-    """p[j] − p[j − span], with p = 0 beyond both ends."""
-    return sparse.diags_array([1.0, -1.0], offsets=[0, -span], shape=(size + span, size))
-
-
-def _diagonal(values: Array) -> sparse.dia_array:
-    return sparse.diags_array(values.ravel())
-
-
-def _weighted_square(operator: sparse.sparray, weights: Array) -> sparse.sparray:
-    return operator.T @ _diagonal(weights) @ operator
-
-
-def _laplacian(second: sparse.sparray, stretch: Array) -> sparse.sparray:
-    return sparse.kron(_diagonal(stretch), second) + sparse.kron(second, _diagonal(stretch))

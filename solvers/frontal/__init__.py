@@ -1,0 +1,1 @@
+"""The embedded engine: a multifrontal LDLᵀ elimination onto the elements, compiled by Numba."""

@@ -1,0 +1,25 @@
+"""How the kernels are compiled."""
+
+from collections.abc import Callable
+from typing import Any
+
+from numba import njit
+
+# A zero pivot must give NaN, which the residual catches, and not an exception.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+helper = njit(no_cpython_wrapper=True, **OPTIONS)
+"""For functions that only kernels call."""
+
+
+def kernel(*argument_types: Any, **options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Compile at once, and keep the result on disk where that is possible."""
+
+    def compile_function(function: Callable[..., Any]) -> Any:
+        try:
+            return njit(argument_types, cache=True, **OPTIONS, **options)(function)
+        except (RuntimeError, OSError):
+            # Neither the package's folder nor the user's cache can be written.
+            return njit(argument_types, **OPTIONS, **options)(function)
+
+    return compile_function

@@ -1,0 +1,70 @@
+"""The PETSc engine: factor once for each sample, and solve the sources as a block."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ..schemas import Acquisition
+from .discretisation import symmetric_matrix
+from .medium import Array, Medium
+from .petsc_solver import PetscSolver
+from .regions import Region, build_region
+from .solution import Request, Share, Solution, solve_sources
+
+MAX_REDUCED_GRID_SIZE = 256
+"""Past this size, the dense block on the rim is too large to hold as a sparse matrix."""
+
+
+class Plan(NamedTuple):
+    """The region that most samples need and, if that is the inside, each frequency's outside."""
+
+    region: Region
+    outsides: list[Array | None]
+
+
+def build_plan(acquisition: Acquisition, is_shared: bool) -> Plan:
+    if is_shared or acquisition.grid_size > MAX_REDUCED_GRID_SIZE:
+        return Plan(build_region(acquisition, "whole"), [None] * len(acquisition.frequencies_hz))
+    from .frontal.outside import reduce_outside  # Only the rank that builds the plan loads Numba.
+
+    return Plan(build_region(acquisition, "inside"), list(reduce_outside(acquisition)))
+
+
+class PetscEngine:
+    def __init__(self, acquisition: Acquisition, share: Share, comm: Any) -> None:
+        self._acquisition = acquisition
+        self._region, self._outsides = share(lambda: build_plan(acquisition, comm is not None))
+        self._solver = PetscSolver(comm)
+
+    @cached_property
+    def _whole(self) -> Region:
+        if self._region.part == "whole":
+            return self._region
+        return build_region(self._acquisition, "whole")
+
+    def solve(self, medium: Medium, request: Request) -> Solution:
+        region, outside = self._region, self._outsides[request.frequency_index]
+        if outside is None or request.fields == "whole" or not medium.is_water_outside_ring():
+            region, outside = self._whole, None
+        values = region.values(medium, self._acquisition.frequencies_hz[request.frequency_index])
+        bordered = symmetric_matrix(region.rows, region.columns, values, region.size)
+        if outside is not None:
+            bordered += _in_last_corner(outside, region.size)
+        count = len(region.nodes)
+        matrix, weights = bordered[:count, :count], bordered[:count, count:]
+        self._solver.factor(matrix)
+        solution = solve_sources(self._solver.solve, matrix, weights, region.nodes, request)
+        if outside is not None:
+            # This much passes between the elements without ever entering the ring.
+            direct = outside[-region.element_count :, -region.element_count :]
+            solution.signals[:] -= direct[request.sources]
+        return solution
+
+
+def _in_last_corner(block: Array, size: int) -> sparse.csr_array:
+    start = size - len(block)
+    columns = np.tile(np.arange(start, size), len(block))
+    row_starts = np.maximum(np.arange(size + 1) - start, 0) * len(block)
+    return sparse.csr_array((block.ravel(), columns, row_starts), (size, size))

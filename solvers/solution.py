@@ -1,0 +1,60 @@
+"""What an engine is asked for, and what it gives back."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .medium import Array
+from .residual import check_residual, probe
+
+SOURCES_AT_ONCE = 64
+
+Share = Callable[[Callable[[], Any]], Any]
+"""Runs a builder on one rank, and gives every rank its result."""
+
+
+class Request(NamedTuple):
+    frequency_index: int
+    sources: Array
+    """The elements that send."""
+    fields: Literal["inside", "whole"] | None = None
+    """Where the field is wanted too: at least where the ring's map affects A, or everywhere."""
+
+
+class Solution(NamedTuple):
+    signals: Array
+    """(sources, M)."""
+    nodes: Array
+    """The grid node of each row of `fields`."""
+    fields: Array
+    """(nodes, sources). It has no columns unless fields were requested."""
+
+
+def source_blocks(count: int) -> Iterator[slice]:
+    """Many sources are solved a few at a time, which bounds the memory."""
+    return (slice(start, start + SOURCES_AT_ONCE) for start in range(0, count, SOURCES_AT_ONCE))
+
+
+def solve_sources(
+    solve: Callable[[Array], Array],
+    matrix: sparse.csr_array,
+    weights: sparse.csr_array,
+    nodes: Array,
+    request: Request,
+) -> Solution:
+    """Apply `solve`, a factored `matrix`, to the requested columns of `weights`, and check it."""
+    count = len(request.sources)
+    signals = np.empty((count, weights.shape[1]), np.complex128)
+    fields = np.empty((len(nodes), count if request.fields else 0), np.complex128)
+    for block in source_blocks(count):
+        sources = weights[:, request.sources[block]].astype(np.complex128)
+        solved, mixture = solve(sources.toarray(order="F")), probe(sources.shape[1])
+        with np.errstate(all="ignore"):
+            check_residual(matrix @ (solved @ mixture) - sources @ mixture)
+        touched = np.flatnonzero(np.diff(weights.indptr))
+        signals[block] = (weights[touched].T @ solved[touched]).T
+        if request.fields:
+            fields[:, block] = solved
+    return Solution(signals, nodes, fields)
