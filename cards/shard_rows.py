@@ -21,7 +21,7 @@ def read_shard(
 ) -> Iterator[Row]:
     """Yield the columns called `names` (by default all), with arrays and images as ndarrays."""
     wanted = [column for column in columns if names is None or column.name in names]
-    with pq.ParquetFile(path) as file:
+    with pq.ParquetFile(path, page_checksum_verification=True) as file:
         for group in range(file.num_row_groups):
             table = file.read_row_group(group, [column.name for column in wanted], False)
             values = {c.name: _values(table[c.name].combine_chunks(), c) for c in wanted}

@@ -59,6 +59,7 @@ def _encodings(columns: Sequence[Column]) -> dict[str, Any]:
         "use_byte_stream_split": smooth,
         "write_statistics": [column.name for column in columns if not column.shape],
         "write_page_index": True,
+        "write_page_checksum": True,
         "use_content_defined_chunking": True,
     }
 

@@ -11,8 +11,10 @@ from .photos import PhotosRecipe
 from .recipe import Recipe
 from .recipe_file import load_recipe
 from .scattering import ScatteringRecipe
+from .symmetries import SYMMETRIES, Symmetry
 
 __all__ = [
+    "SYMMETRIES",
     "Acquisition",
     "BmodeRecipe",
     "Column",
@@ -25,6 +27,7 @@ __all__ = [
     "ScatteringRecipe",
     "SolveError",
     "SonosetError",
+    "Symmetry",
     "features",
     "load_recipe",
 ]

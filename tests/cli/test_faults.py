@@ -1,0 +1,81 @@
+"""Each generator under a real mpiexec, stopped in the ways that clusters stop jobs."""
+
+import os
+import random
+import shutil
+import signal
+import struct
+import time
+
+import pytest
+
+from support.commands import only_error, sonoset
+from support.folders import checksums
+from support.jobs import KINDS, rank_processes, running, signal_all, staged_shards, write_job
+
+KILLS = int(os.environ.get("SONOSET_KILLS", "2"))
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def job(request, tmp_path_factory):
+    return write_job(request.param, tmp_path_factory.mktemp(request.param))
+
+
+@pytest.fixture(scope="module")
+def clean(job, tmp_path_factory):
+    out = tmp_path_factory.mktemp("clean")
+    result = sonoset(*job.arguments(out))
+    assert result.returncode == 0, result.stderr
+    return checksums(out)
+
+
+def assert_stopped_by(stop, process):
+    output = process.communicate(timeout=120)[0]
+    assert process.returncode != 0, output
+    assert output.count(f"Stopped by {stop.name}") == 1, output
+    assert "Traceback" not in output
+
+
+def test_stops_of_every_kind_end_in_the_bytes_of_a_clean_run(job, clean, tmp_path):
+    out, rng = tmp_path / "out", random.Random(0)
+
+    with running(job, out, ranks=2, shards=1) as process:
+        process.send_signal(signal.SIGINT)  # Ctrl-C reaches the launcher.
+        assert_stopped_by(signal.SIGINT, process)
+    with running(job, out, ranks=2, shards=staged_shards(out) + 1) as process:
+        signal_all(rank_processes(process), signal.SIGTERM)  # Slurm signals every task.
+        assert_stopped_by(signal.SIGTERM, process)
+
+    total = sum(name.endswith(".parquet") for name in clean)
+    for _ in range(KILLS):
+        if (out / "manifest.json").exists():
+            assert checksums(out).items() >= clean.items()
+            shutil.rmtree(out)
+        moment = rng.randint(staged_shards(out), total)
+        with running(job, out, ranks=rng.choice([1, 2, 3]), shards=moment) as process:
+            time.sleep(rng.uniform(0, 0.5) if moment == total else rng.uniform(0, 0.02))
+            if rng.random() < 0.5 and (ranks := rank_processes(process)):
+                signal_all([rng.choice(ranks)], signal.SIGKILL)
+                process.communicate(timeout=120)
+
+    result = sonoset(*job.arguments(out), ranks=3)
+    assert result.returncode == 0, result.stderr
+    assert checksums(out) == clean
+
+
+def test_a_changed_or_vanished_source_is_refused_and_nothing_is_lost(job, tmp_path):
+    own, out = write_job(job.kind, tmp_path / "own"), tmp_path / "out"
+    with running(own, out, ranks=2, shards=2):
+        pass
+    before = checksums(out)
+    files = [p for p in own.source.rglob("*") if p.suffix in (".jpg", ".png", ".npy")]
+    first, *others = sorted(path for path in files if "mask" not in path.name)
+    # A lone array gets 1501 as its last float64.
+    changed = (
+        others[0].read_bytes() if others else first.read_bytes()[:-8] + struct.pack("<d", 1501)
+    )
+    first.write_bytes(changed)
+    assert "other inputs" in only_error(sonoset(*own.arguments(out), ranks=2))
+    shutil.rmtree(own.source)
+    assert "does not exist" in only_error(sonoset(*own.arguments(out), ranks=2))
+    assert checksums(out) == before

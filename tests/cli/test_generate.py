@@ -1,0 +1,172 @@
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import datasets
+import numpy as np
+import pytest
+
+from sonoset.schemas import Acquisition, load_recipe
+from support.commands import only_error, sonoset
+from support.folders import checksums, rows_by_split
+from support.jobs import rank_processes, running, signal_all, staged_shards, write_job
+from support.needs import need, need_program
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def job(tmp_path_factory):
+    return write_job("photos", tmp_path_factory.mktemp("job"))
+
+
+@pytest.fixture(scope="module")
+def clean(job, tmp_path_factory):
+    out = tmp_path_factory.mktemp("clean")
+    succeeded(sonoset(*job.arguments(out)))
+    return checksums(out)
+
+
+def succeeded(result):
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def with_fault(fault, rank, arguments, ranks=2):
+    script = [sys.executable, "-P", ROOT / "tests/support/faulty_command.py", fault, str(rank)]
+    command = [need_program("mpiexec"), "-n", str(ranks), *script, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+
+def few_rows(job, out, *more):
+    return [*job.arguments(out), "--train", 8, "--validation", 0, "--test", 2, *more]
+
+
+def signals(folder):
+    rows = [row for split in rows_by_split(folder).values() for row in split]
+    return np.array([row["signal_real"] + 1j * row["signal_imag"] for row in rows])
+
+
+@pytest.mark.parametrize("solver", ["frontal", "petsc"])
+def test_the_bytes_are_the_same_on_more_ranks_than_shards(job, tmp_path, solver):
+    if solver == "petsc":
+        need("petsc4py")
+    for ranks in (None, 5):
+        arguments = few_rows(job, tmp_path / str(ranks), "--solver", solver)
+        result = succeeded(sonoset(*arguments, ranks=ranks))
+        assert result.stdout.count("8 train, 2 test rows") == result.stderr.count("10/10") == 1
+        assert "\x1b" not in result.stderr
+    assert len(list((tmp_path / "5/data").iterdir())) == 3
+    assert checksums(tmp_path / "5") == checksums(tmp_path / "None")
+
+
+def test_ranks_can_share_each_solve(job, tmp_path):
+    need("petsc4py")
+    succeeded(sonoset(*few_rows(job, tmp_path / "alone", "--solver", "frontal")))
+    succeeded(sonoset(*few_rows(job, tmp_path / "teams", "--ranks-per-solve", 2), ranks=4))
+    assert load_recipe(tmp_path / "teams/recipe.toml").solver == "petsc"
+    np.testing.assert_allclose(signals(tmp_path / "teams"), signals(tmp_path / "alone"), atol=1e-7)
+    uneven = sonoset(*few_rows(job, tmp_path / "uneven", "--ranks-per-solve", 2), ranks=3)
+    assert "must divide" in only_error(uneven)
+
+
+def test_a_leader_that_fails_releases_its_team(job, tmp_path):
+    need("petsc4py")
+    arguments = [*job.arguments(tmp_path), "--ranks-per-solve", "2"]
+    assert "No space left" in only_error(with_fault("fill_the_disk", 0, arguments))
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+def test_a_full_disk_on_one_rank_is_one_message_and_resumes(job, clean, tmp_path, rank):
+    assert "No space left" in only_error(with_fault("fill_the_disk", rank, job.arguments(tmp_path)))
+    assert staged_shards(tmp_path) > 0
+    assert not list(tmp_path.rglob("*.tmp"))
+    assert "Resuming" in succeeded(sonoset(*job.arguments(tmp_path))).stderr
+    assert checksums(tmp_path) == clean
+
+
+def test_a_bug_on_one_rank_is_shown_once(job, tmp_path):
+    result = with_fault("plant_a_bug", 1, job.arguments(tmp_path))
+    assert result.returncode != 0
+    assert result.stderr.count("KeyError: 'planted bug'") == 1
+
+
+def test_a_rank_that_fails_alone_ends_the_job(job, tmp_path):
+    result = with_fault("fail_between_collective_steps", 1, job.arguments(tmp_path))
+    assert "planted failure" in only_error(result)
+
+
+def test_of_two_jobs_on_one_folder_the_later_finishes(job, clean, tmp_path):
+    with running(job, tmp_path, ranks=2, shards=2) as first:
+        signal_all(rank_processes(first), signal.SIGSTOP)
+        with running(job, tmp_path, ranks=2, shards=staged_shards(tmp_path) + 1) as second:
+            signal_all(rank_processes(first), signal.SIGCONT)
+            outputs = [process.communicate(timeout=120)[0] for process in (first, second)]
+    assert (first.returncode, second.returncode) == (1, 0), outputs
+    assert outputs[0].count("Error: Another job has taken over") == 1
+    assert checksums(tmp_path) == clean
+
+
+def test_a_launcher_from_another_mpi_is_one_message(job, tmp_path):
+    need_program("mpiexec")
+    # This is all that a process sees of Open MPI's launcher when its own MPI is MPICH.
+    launched = [{"OMPI_COMM_WORLD_SIZE": "2", "OMPI_COMM_WORLD_RANK": rank} for rank in "01"]
+    first, second = (sonoset(*job.arguments(tmp_path / "out"), env=env) for env in launched)
+    assert "different MPIs" in only_error(first)
+    assert (second.returncode, second.stdout + second.stderr) == (1, "")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_mistake_in_the_command_is_said_once(job, tmp_path):
+    assert "--trian" in only_error(sonoset(*job.arguments(tmp_path), "--trian", 3, ranks=2))
+    assert "ring21" in only_error(sonoset(*job.arguments(tmp_path), "--preset", "ring21", ranks=2))
+
+
+def test_a_recipe_sets_the_geometry_and_the_physics(job, tmp_path):
+    recipe = tmp_path / "odd.toml"
+    changes = {"grid_size": 45, "element_count": 50, "frequencies_hz": [4e5, 5e5]}
+    changes |= {"ring_diameter_m": 0.006, "water_attenuation_db_cm_mhz": 0.5}
+    recipe.write_text("[acquisition]\n" + "".join(f"{k} = {v}\n" for k, v in changes.items()))
+    out = tmp_path / "out"
+    succeeded(sonoset("generate", "photos", job.source, "--recipe", recipe, "--out", out))
+    assert signals(out).shape == (12, 2, 50, 50)
+    assert load_recipe(out / "recipe.toml").acquisition == Acquisition.preset("ring20", **changes)
+    assert "α₀ = 0.5 in water" in (out / "README.md").read_text()
+
+
+def test_a_dry_run_reports_and_writes_nothing(job, tmp_path):
+    report = succeeded(sonoset(*job.arguments(tmp_path / "out"), "--dry-run", ranks=2)).stdout
+    assert [line.split(":")[0] for line in report.splitlines()] == [
+        "Rows",
+        "Disk",
+        "Memory",
+        "Time",
+    ]
+    assert "280 train, 5 validation, 5 test rows; 58 shards" in report
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_demo_runs_through_the_launcher_from_any_folder(tmp_path):
+    need_program("mpiexec")
+    environment = os.environ | {"SONOSET_PYTHON": sys.executable}
+    command = [ROOT / "mpi_launch.sh", "-n", "2", "demo", "--out", "my demo"]
+    subprocess.run(command, cwd=tmp_path, env=environment, check=True, timeout=300)
+    assert datasets.load_dataset(str(tmp_path / "my demo")).num_rows["train"] == 24
+    assert (tmp_path / "my demo/figures/examples.png").stat().st_size > 10_000
+
+
+def test_inside_slurm_the_launcher_uses_srun_with_one_thread(tmp_path):
+    srun = tmp_path / "srun"
+    srun.write_text('#!/bin/sh\nprintf "%s\\n" "$OPENBLAS_NUM_THREADS" "$@"\n')
+    srun.chmod(0o755)
+    environment = os.environ | {
+        "PATH": f"{tmp_path}:{os.environ['PATH']}",
+        "SLURM_JOB_ID": "1",
+        "SONOSET_PYTHON": sys.executable,
+        "OPENBLAS_NUM_THREADS": "64",
+    }
+    output = subprocess.check_output([ROOT / "mpi_launch.sh", "verify", "a b"], env=environment)
+    python = [sys.executable, "-P", "-m", "sonoset.cli"]
+    assert output.decode().splitlines() == ["1", "--kill-on-bad-exit=1", *python, "verify", "a b"]
