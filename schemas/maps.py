@@ -1,9 +1,46 @@
-"""The recipe and columns of a dataset made from maps."""
+"""The recipe and columns of a dataset made from a user's own maps."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from .scattering import ScatteringRecipe
+from pydantic import Field, model_validator
+
+from .acquisition import Acquisition
+from .columns import Column
+from .errors import InputError
+from .scattering import ScatteringRecipe, attenuation_column, sound_speed_column
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
 class MapsRecipe(ScatteringRecipe):
+    """One row for each map, exactly as given but for rounding to float32."""
+
     kind: Literal["maps"] = "maps"
+    validation_fraction: Fraction = 0.0
+    """The share of the distinct maps to hold out, where their names give no splits."""
+    test_fraction: Fraction = 0.0
+
+    @model_validator(mode="after")
+    def _check_fractions(self) -> Self:
+        if self.validation_fraction + self.test_fraction > 1:
+            raise InputError("validation_fraction and test_fraction add up to more than 1")
+        return self
+
+
+def map_columns(
+    acquisition: Acquisition, slowest_m_s: float, fastest_m_s: float, *, attenuating: bool
+) -> tuple[Column, ...]:
+    return (
+        Column(
+            name="source",
+            dtype="string",
+            description="The file's relative name and, for a stack, the map's index in it.",
+        ),
+        Column(
+            name="group",
+            dtype="string",
+            description="A digest that the map shares with its copies, flips and quarter turns.",
+        ),
+        sound_speed_column(acquisition, slowest_m_s, fastest_m_s),
+        *([attenuation_column(acquisition)] if attenuating else []),
+    )

@@ -1,14 +1,15 @@
 """The recipe and columns of a dataset made from label volumes of breasts."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, field_validator, model_validator
+from pydantic import Field, PositiveFloat, ValidationError, field_validator, model_validator
 
 from .columns import Column
 from .errors import InputError
 from .recipe import RowCount
 from .scattering import ScatteringRecipe, attenuation_column, sound_speed_column
-from .tissues import LABEL_TABLES, ROLES, TISSUES, Label, Tissue, TissueName
+from .tissues import LABEL_TABLES, MAX_LABEL, MIN_LABEL, ROLES, TISSUES, Label, Tissue, TissueName
 
 CLINICAL_RING_DIAMETER_M = 0.15
 MAX_TISSUE_COUNT = 32
@@ -68,6 +69,17 @@ class PhantomsRecipe(ScatteringRecipe):
     def _repeat_one_size(cls, given: Any) -> Any:
         return (given,) * 3 if isinstance(given, int | float) else given
 
+    @field_validator("labels", mode="wrap")
+    @classmethod
+    def _explain_labels(cls, given: Any, validate: Callable[[Any], Any]) -> Any:
+        try:
+            return validate(given)
+        except ValidationError as error:
+            raise InputError(
+                f"each line gives a whole number from {MIN_LABEL} to {MAX_LABEL} its tissue, "
+                'as in 1 = "fat"'
+            ) from error
+
     @field_validator("tissues", mode="before")
     @classmethod
     def _complete_tissues(cls, given: Any) -> Any:
@@ -84,6 +96,8 @@ class PhantomsRecipe(ScatteringRecipe):
         if isinstance(self.labels, str) and self.labels not in ("auto", *LABEL_TABLES):
             raise InputError(f"labels must be a table, or one of auto, {', '.join(LABEL_TABLES)}")
         table = {} if isinstance(self.labels, str) else self.labels
+        if isinstance(self.labels, dict) and "water" not in table.values():
+            raise InputError('labels must name the background too, as in 0 = "water"')
         for label, name in table.items():
             if name not in (*ROLES, *self.tissues):
                 raise InputError(

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from scipy.cluster.hierarchy import DisjointSet
+
 from ...schemas.errors import InputError
 from ...schemas.manifest import Credit, LeftOut, Provenance
 from ...schemas.phantoms import PhantomsRecipe, phantom_columns
@@ -41,11 +43,10 @@ def plan_phantoms(recipe: PhantomsRecipe, sources: Sequence[Path], world: World)
             f"The recipe's subjects name {strays[0]}, which is no volume here; "
             f"the first is called {files[0].name}."
         )
-    surveys, left_out = _usable(survey_volumes(files, recipe, world))
+    surveys, subjects, left_out = _usable(survey_volumes(files, recipe, world), recipe)
     library = Library(surveys, recipe)
     surveys = library.surveys
-    names = [survey.file.name for survey in surveys]
-    parts = partition(surveys, [recipe.subjects.get(n) or subject_of(n) for n in names], recipe)
+    parts = partition(surveys, subjects, recipe)
 
     orders = {}
     for split in SPLITS:
@@ -61,6 +62,8 @@ def plan_phantoms(recipe: PhantomsRecipe, sources: Sequence[Path], world: World)
     if tumor_rows:
         # Tumours that fit nowhere are refused now, and not after all the other splits are solved.
         world.on_root(lambda: len(next(rows(TUMOR_SPLIT, range(1)))))
+    elif orders["test"].row_count and recipe.test_tumor is None:
+        world.progress.note("Every test row has a tumour already, so there is no test_tumor.")
 
     provenance = _provenance(surveys, left_out, parts, orders)
     _report(provenance, world)
@@ -77,7 +80,15 @@ def plan_phantoms(recipe: PhantomsRecipe, sources: Sequence[Path], world: World)
     )
 
 
-def _usable(surveys: Sequence[Survey]) -> tuple[list[Survey], list[LeftOut]]:
+def _usable(
+    surveys: Sequence[Survey], recipe: PhantomsRecipe
+) -> tuple[list[Survey], list[str], list[LeftOut]]:
+    """The distinct volumes that have sections, the subject of each, and the other volumes."""
+
+    def subject(survey: Survey) -> str:
+        return recipe.subjects.get(survey.file.name) or subject_of(survey.file.name)
+
+    people = DisjointSet(map(subject, surveys))
     kept: dict[str, Survey] = {}
     left_out = []
     for survey in surveys:
@@ -87,13 +98,15 @@ def _usable(surveys: Sequence[Survey]) -> tuple[list[Survey], list[LeftOut]]:
             reason = "no coronal slice shows a whole breast, apart from the chest and not a sliver"
         elif survey.digest in kept:
             reason = f"the same labels as {kept[survey.digest].file.name}"
+            # A copy shows that two names are one person, whose other breast may be under either.
+            people.merge(subject(kept[survey.digest]), subject(survey))
         else:
             kept[survey.digest] = survey
             continue
         left_out.append(LeftOut(source=survey.file.name, reason=reason))
     if not kept:
         raise InputError(f"No volume can be used. {left_out[0].source}: {left_out[0].reason}.")
-    return list(kept.values()), left_out
+    return list(kept.values()), [people[subject(each)] for each in kept.values()], left_out
 
 
 def _twins(

@@ -1,0 +1,195 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from sonoset.generators.phantoms import volume as volume_module
+from sonoset.generators.phantoms import write_synthetic_breasts
+from sonoset.generators.phantoms.sources import subject_of
+from sonoset.schemas import InputError
+from support.needs import need
+from support.phantoms import FAT, SKIN, TO_PELICANO, dome, plan, save, save_image, upright_maps
+
+BREAST = dome()
+SKINLESS = np.where(BREAST == SKIN, FAT, BREAST)
+
+
+@pytest.fixture(scope="module")
+def expected(tmp_path_factory):
+    return upright_maps(plan(save(tmp_path_factory.mktemp("clean"), "a.npy", BREAST)))
+
+
+@pytest.mark.parametrize("name", ["a.mha", "a.mhd", "a.nii", "a.nii.gz", "a.nrrd"])
+def test_every_format_gives_the_same_maps(tmp_path, expected, name):
+    need("SimpleITK")
+    path = save_image(tmp_path / name, BREAST.astype(np.float32))
+    path.rename(tmp_path / f"é [1] {name.upper()}")
+    np.testing.assert_array_equal(upright_maps(plan(tmp_path)), expected)
+
+
+@pytest.mark.parametrize("code", ["LPS", "RAS", "SAL", "PIR"])
+@pytest.mark.parametrize("labels", [BREAST, SKINLESS], ids=["skin", "no skin"])
+def test_a_header_is_followed(tmp_path, code, labels):
+    need("SimpleITK")
+    import SimpleITK
+
+    first = save_image(tmp_path / "a.mha", labels, spacing=(2, 1, 1.5))
+    turned = SimpleITK.DICOMOrient(SimpleITK.ReadImage(first), code)
+    SimpleITK.WriteImage(turned, tmp_path / "b.nrrd")
+    plans = [plan(path, labels="oa-breast") for path in (first, tmp_path / "b.nrrd")]
+    np.testing.assert_allclose(*map(upright_maps, plans), atol=1e-4)
+    assert plans[1].provenance.details["reoriented"] == []
+
+
+def test_the_skin_overrules_a_header_that_lost_its_orientation(tmp_path, expected):
+    need("SimpleITK")
+    made = plan(save_image(tmp_path / "a.mha", BREAST, direction=np.eye(3).ravel().tolist()))
+    np.testing.assert_array_equal(upright_maps(made), expected)
+    assert made.provenance.details["reoriented"] == ["a.mha"]
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2])
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_an_array_may_lie_any_way(tmp_path, expected, monkeypatch, axis, step, order):
+    monkeypatch.setattr(volume_module, "SLAB_BYTES", 25_000)
+    path = save(tmp_path, "a.npy", np.moveaxis(BREAST[::step], 0, axis).copy(order))
+    np.testing.assert_array_equal(upright_maps(plan(path)), expected)
+
+
+def test_an_array_without_skin_needs_its_axis(tmp_path):
+    path = save(tmp_path, "a.npy", np.moveaxis(SKINLESS[::-1], 0, 1))
+    with pytest.raises(InputError, match="coronal_axis"):
+        plan(path, labels="oa-breast")
+    made = plan(path, labels="oa-breast", coronal_axis=1)
+    radii = made.rows.library.surveys[0].sections["circle"][:, 2]
+    assert radii[0] < radii[-1] / 2
+
+
+def test_oa_breast_as_downloaded_and_as_hdf5(tmp_path):
+    need("h5py")
+    import h5py
+
+    labels = dome((284, 722, 411)).transpose(1, 2, 0)
+    case = tmp_path / "dat" / "Neg_35_Left"
+    case.mkdir(parents=True)
+    np.ascontiguousarray(labels).tofile(case / "MergedPhantom.DAT")
+    (case / "PreData_Interp.DAT").write_bytes(b"not labels")
+    with h5py.File(tmp_path / "Neg_35_Left.h5", "w") as store:
+        store["phan"] = labels.T
+
+    made = plan(case, train=0, validation=0)
+    assert made.provenance.credits[0].name == "OA-Breast"
+    row = next(made.rows("test", range(1)))
+    assert row["source"].startswith("Neg_35_Left/MergedPhantom.DAT#slice")
+    (gland_y, gland_x), (_, vessel_x) = (
+        np.argwhere(row["sound_speed"] == speed).mean(axis=0) for speed in (1515, 1584)
+    )
+    assert gland_y < 60
+    assert vessel_x < 60 < 66 < gland_x
+    other = plan(tmp_path / "Neg_35_Left.h5")
+    assert other.rows.library.surveys[0].digest == made.rows.library.surveys[0].digest
+
+
+def test_oa_breast_files_of_the_wrong_size_are_named(tmp_path):
+    need("h5py")
+    import h5py
+
+    (tmp_path / "Neg_07_Left").mkdir()
+    (tmp_path / "Neg_07_Left" / "MergedPhantom.DAT").write_bytes(bytes(1000))
+    with pytest.raises(InputError, match=r"Neg_07_Left/Merged.* 1,000 bytes.*214,808,440"):
+        plan(tmp_path)
+    with h5py.File(tmp_path / "a.h5", "w") as store:
+        store["phan"] = BREAST
+    with pytest.raises(InputError, match=r"a\.h5 has the shape \(40, 64, 56\)"):
+        plan(tmp_path / "a.h5")
+
+
+@pytest.mark.parametrize("name", ["a.mha", "a.nii", "a.nii.gz", "a.nrrd", "a.npy", "a.h5"])
+@pytest.mark.parametrize("share", [0, 0.9])
+def test_a_file_cut_short_is_named(tmp_path, name, share):
+    need("SimpleITK")
+    path = tmp_path / name
+    if name.endswith((".npy", ".h5")):
+        save(tmp_path, "a.npy", BREAST).rename(path)
+    else:
+        save_image(path, BREAST)
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(InputError, match=name):
+        plan(path)
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        (9, "unknown label 9"),
+        (1e9, r"label 1e\+09"),
+        (2.5, "2.5"),
+        (np.nan, "nan"),
+        (np.inf, "inf"),
+    ],
+)
+def test_a_stray_value_is_named(tmp_path, value, message):
+    labels = TO_PELICANO[BREAST].astype(float)
+    labels[0, 0, 0] = value
+    with pytest.raises(InputError, match=rf"a\.npy holds .*{message}"):
+        plan(save(tmp_path, "a.npy", labels))
+
+
+def test_labels_of_no_known_table_need_one(tmp_path, expected):
+    path = save(tmp_path, "a.npy", np.array([0, 0, 4, 2, 3, 5])[BREAST])
+    with pytest.raises(InputError, match=r"\[labels\]"):
+        plan(path)
+    table = {"0": "water", "4": "fibroglandular", "2": "fat", "3": "skin", "5": "vessel"}
+    np.testing.assert_array_equal(upright_maps(plan(path, labels=table)), expected)
+
+
+def test_an_absurd_volume_is_refused_from_its_header(tmp_path):
+    need("SimpleITK")
+    header = (
+        "NDims = 3\nDimSize = 4000 4000 4000\nElementType = MET_UCHAR\nElementDataFile = LOCAL\n"
+    )
+    (tmp_path / "a.mha").write_text(header)
+    with pytest.raises(InputError, match="limit"):
+        plan(tmp_path)
+
+
+def test_a_folder_without_volumes_and_a_flat_array_are_refused(tmp_path):
+    with pytest.raises(InputError, match="no label volume"):
+        plan(tmp_path)
+    with pytest.raises(InputError, match="three axes"):
+        plan(save(tmp_path, "a.npy", BREAST[-1]))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "same"),
+    [
+        ("p01_left.nii.gz", "p01_Right.mha", True),
+        ("p01/L.npy", "p01/R.npy", True),
+        ("left/p01.npy", "right/p01.npy", True),
+        ("P01LeftBreast.npy", "P01RightBreast.npy", True),
+        ("Neg_07_Left/MergedPhantom.DAT", "h5/Neg_07_Left.h5", True),
+        ("p01/labels.nii", "p02/labels.nii", False),
+        ("wright.npy", "w.npy", False),
+    ],
+)
+def test_subjects_follow_from_names(first, second, same):
+    assert (subject_of(first) == subject_of(second)) == same
+
+
+def test_the_built_in_breasts_are_the_written_ones(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_synthetic_breasts(tmp_path / "written")
+    built_in = plan(Path("synthetic"))
+    assert built_in.inputs_digest == plan(tmp_path / "written").inputs_digest
+    assert built_in.provenance.details["synthetic_volumes"] == 5
+
+
+def test_the_digest_follows_content_and_not_place(tmp_path):
+    save(tmp_path / "a", "x.npy", BREAST)
+    shutil.copytree(tmp_path / "a", tmp_path / "b")
+    before = plan(tmp_path / "a").inputs_digest
+    assert plan(tmp_path / "b").inputs_digest == before
+    save(tmp_path / "b", "x.npy", dome(mark=1))
+    assert plan(tmp_path / "b").inputs_digest != before

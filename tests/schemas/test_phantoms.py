@@ -1,0 +1,51 @@
+from pathlib import Path
+
+import pytest
+
+from sonoset.schemas import InputError, load_recipe
+from sonoset.schemas.recipe_file import recipe_toml
+
+
+def load(tmp_path, text):
+    (tmp_path / "recipe.toml").write_text(text)
+    return load_recipe(tmp_path / "recipe.toml", "phantoms")
+
+
+def test_a_recipe_changes_only_what_it_names_and_survives_saving(tmp_path):
+    recipe = load(
+        tmp_path,
+        'voxel_size_mm = 0.5\nlabels = {0 = "water", -7 = "fat", 88 = "ligament"}\n'
+        "tissues.fat.jitter_m_s = 20\ntissues.ligament.speed_m_s = 1670\n",
+    )
+    assert recipe.labels == {0: "water", -7: "fat", 88: "ligament"}
+    assert recipe.speed_range_m_s == (1458, 1670)
+    again = load(tmp_path, recipe_toml(recipe))
+    assert again == recipe
+    assert list(again.tissues) == list(recipe.tissues)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('labels = "victre"', "oa-breast"),
+        ('labels = {1 = "fat"}', "background"),
+        ('labels = {0 = "water", 1 = "gland"}', "label 1 stands for 'gland'"),
+        ("labels = {water = 0, fat = 1}", 'as in 1 = "fat"'),
+        ("tissues.fatt.speed_m_s = 1470", "tissues.fatt"),
+        ("tissues.fat.speed = 1470", "unknown key"),
+        ("tissues.fat.jitter_m_s = 2000", "below"),
+        ("tissues.fat.attenuation_db_cm_mhz = 0.6", "attenuation = true"),
+        (
+            'attenuation = true\nlabels = {0 = "water", 1 = "x"}\ntissues.x.speed_m_s = 1600',
+            "tissues.x needs",
+        ),
+    ],
+)
+def test_mistakes_are_named(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        load(tmp_path, text)
+
+
+def test_the_papers_recipe():
+    recipe = load_recipe(Path(__file__).parents[2] / "recipes" / "paper-breast.toml")
+    assert (recipe.train, recipe.protocol, recipe.keeps_true_size) == (80_000, "paper", False)

@@ -1,0 +1,78 @@
+"""Label volumes of known shape, and the plans made from them."""
+
+import numpy as np
+
+from sonoset.generators.phantoms import plan_phantoms
+from sonoset.generators.world import World
+from sonoset.schemas import PhantomsRecipe
+
+GLAND, FAT, SKIN, VESSEL = 2, 3, 4, 5
+TO_PELICANO = np.array([0, 0, 1, 6, -2, 4], dtype=np.int16)
+
+
+def dome(shape=(40, 64, 56), mark=0):
+    """A breast in OA-Breast's labels, with its chest at the end of axis 0.
+
+    A gland lies up and to the right, and a vessel to the left. `mark` makes it unlike others.
+    """
+    volume = np.zeros(shape, dtype=np.uint8)
+    y, x = np.meshgrid(*(np.linspace(-1.1, 1.1, n) for n in shape[1:]), indexing="ij")
+    across = np.hypot(y, x)
+    is_gland = np.hypot(y + 0.25, x - 0.15) < 0.2
+    is_vessel = np.hypot(y, x + 0.3) < 0.07
+    for section, from_chest in zip(volume, np.linspace(1.05, 0, shape[0]), strict=True):
+        radius = np.hypot(across, from_chest)
+        section[radius < 1] = SKIN
+        section[radius < 0.92] = FAT
+        section[(radius < 0.92) & is_gland] = GLAND
+        section[(radius < 0.92) & is_vessel] = VESSEL
+    volume[-1 - mark, shape[1] * 3 // 4, shape[2] // 2] = GLAND
+    return volume
+
+
+def save(folder, name, volume):
+    path = folder / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    np.save(path, volume)
+    return path
+
+
+def save_image(path, volume, spacing=(1, 1, 1), direction=(1, 0, 0, 0, 0, 1, 0, -1, 0)):
+    """By default, NumPy's axes run to the back, down, and to the patient's left."""
+    import SimpleITK
+
+    image = SimpleITK.GetImageFromArray(volume)
+    image.SetSpacing(spacing[::-1])
+    image.SetDirection(direction)
+    SimpleITK.WriteImage(image, str(path))
+    return path
+
+
+def plan(*sources, **fields):
+    return plan_phantoms(PhantomsRecipe(**fields), sources, World())
+
+
+def rows(plan, split):
+    return list(plan.rows(split, range(plan.split_rows[split])))
+
+
+def all_rows(plan):
+    return [row for split in ("train", "validation", "test") for row in rows(plan, split)]
+
+
+def slice_index(row):
+    return int(row["source"].split("#slice")[1].split("-")[0])
+
+
+def upright_maps(plan):
+    """Each section of the first volume as it is, from front to back."""
+    from sonoset.generators.phantoms.drawing import Placement
+
+    library, values = plan.rows.library, np.arange(8, dtype=np.float32)
+    survey = library.surveys[0]
+    return np.array(
+        [
+            Placement(library.codes(0, n), survey.pixel_size, circle, plan.rows.recipe).draw(values)
+            for n, circle in enumerate(survey.sections["circle"])
+        ]
+    )
