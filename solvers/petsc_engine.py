@@ -50,21 +50,22 @@ class PetscEngine:
             region, outside = self._whole, None
         values = region.values(medium, self._acquisition.frequencies_hz[request.frequency_index])
         bordered = symmetric_matrix(region.rows, region.columns, values, region.size)
-        if outside is not None:
-            bordered += _in_last_corner(outside, region.size)
         count = len(region.nodes)
         matrix, weights = bordered[:count, :count], bordered[:count, count:]
+        if outside is not None:
+            rim = count - region.rim_start
+            matrix += _in_last_corner(outside[:rim, :rim], matrix.shape)
+            weights += _in_last_corner(outside[:rim, rim:], weights.shape)
         self._solver.factor(matrix)
         solution = solve_sources(self._solver.solve, matrix, weights, region.nodes, request)
         if outside is not None:
             # This much passes between the elements without ever entering the ring.
-            direct = outside[-region.element_count :, -region.element_count :]
-            solution.signals[:] -= direct[request.sources]
+            solution.signals[:] -= outside[rim:, rim:][request.sources]
         return solution
 
 
-def _in_last_corner(block: Array, size: int) -> sparse.csr_array:
-    start = size - len(block)
-    columns = np.tile(np.arange(start, size), len(block))
-    row_starts = np.maximum(np.arange(size + 1) - start, 0) * len(block)
-    return sparse.csr_array((block.ravel(), columns, row_starts), (size, size))
+def _in_last_corner(block: Array, shape: tuple[int, int]) -> sparse.csr_array:
+    (height, width), (rows, columns) = block.shape, shape
+    indices = np.tile(np.arange(columns - width, columns, dtype=np.int32), height)
+    row_starts = np.maximum(np.arange(height - rows, height + 1, dtype=np.int32), 0) * width
+    return sparse.csr_array((block.ravel(), indices, row_starts), shape)

@@ -38,7 +38,7 @@ def source_blocks(count: int) -> Iterator[slice]:
 
 
 def solve_sources(
-    solve: Callable[[Array], Array],
+    solve: Callable[[sparse.csr_array], Array],
     matrix: sparse.csr_array,
     weights: sparse.csr_array,
     nodes: Array,
@@ -48,12 +48,12 @@ def solve_sources(
     count = len(request.sources)
     signals = np.empty((count, weights.shape[1]), np.complex128)
     fields = np.empty((len(nodes), count if request.fields else 0), np.complex128)
+    touched = np.flatnonzero(np.diff(weights.indptr))
     for block in source_blocks(count):
         sources = weights[:, request.sources[block]].astype(np.complex128)
-        solved, mixture = solve(sources.toarray(order="F")), probe(sources.shape[1])
+        solved, mixture = solve(sources), probe(sources.shape[1])
         with np.errstate(all="ignore"):
             check_residual(matrix @ (solved @ mixture) - sources @ mixture)
-        touched = np.flatnonzero(np.diff(weights.indptr))
         signals[block] = (weights[touched].T @ solved[touched]).T
         if request.fields:
             fields[:, block] = solved

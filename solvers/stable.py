@@ -16,7 +16,10 @@ def solve_stably(medium: Medium, request: Request) -> Solution:
     matrix = system_matrix(acquisition, frequency, medium.radians_per_node(frequency))
     weights, nodes = element_weights(acquisition), np.arange(matrix.shape[0])
     try:
-        return solve_sources(splu(matrix.tocsc()).solve, matrix, weights, nodes, request)
+        factors = splu(matrix.tocsc())
+        return solve_sources(
+            lambda sources: factors.solve(sources.toarray()), matrix, weights, nodes, request
+        )
     except (UnreliableSolve, RuntimeError, MemoryError) as error:
         raise SolveError(
             f"the solve at {frequency / 1e3:g} kHz failed, and failed again with pivoting: "
