@@ -13,12 +13,11 @@ from pydantic import TypeAdapter, ValidationError
 from ..generators.plan import Row
 from ..schemas.acquisition import Acquisition
 from ..schemas.errors import InputError
-from ..schemas.manifest import CARD_NAME, MANIFEST_NAME, Manifest, RelativePath, read_manifest
+from ..schemas.manifest import MANIFEST_NAME, Manifest, RelativePath, read_manifest
 from ..schemas.recipe import Recipe
 from ..schemas.recipe_file import RECIPE_NAME, load_recipe
 from ..schemas.scattering import ScatteringRecipe
 from .address import HubAddress, parse_address
-from .card_header import config_globs, read_card
 from .shard_rows import read_shard
 from .stores import FolderStore, HubStore
 
@@ -90,12 +89,7 @@ class Dataset:
         # load_dataset follows the card wherever it points, and a stranger may have written it.
         if overrides := self.store.header_overrides():
             raise InputError(f"{self.name} holds {overrides[0]}, which would override its card.")
-        if isinstance(self.store, FolderStore):
-            for splits in config_globs(read_card(self.file(CARD_NAME))[0]).values():
-                for pattern in itertools.chain(*splits.values()):
-                    for path in self.store.folder.glob(pattern):
-                        self.store.fetch(path.relative_to(self.store.folder).as_posix())
-        return datasets.load_dataset(**self.store.load_arguments(), split=split, **options)
+        return datasets.load_dataset(**self.store.load_arguments() | options, split=split)
 
 
 def open_dataset(address: str | Path) -> Dataset:

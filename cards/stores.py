@@ -1,5 +1,7 @@
 """Where a dataset's files lie: in a folder, or under a config's name in one commit on the Hub."""
 
+import glob
+import itertools
 import os
 import re
 from dataclasses import dataclass, replace
@@ -65,7 +67,19 @@ class FolderStore:
         return [name for name in HEADER_OVERRIDES if os.path.lexists(self.folder / name)]
 
     def load_arguments(self) -> dict[str, Any]:
-        return {"path": str(self.folder)}
+        """Refuses a card whose patterns reach outside the folder, by name or through a link."""
+        configs = config_globs(read_card(self.fetch(CARD_NAME))[0])
+        for splits in configs.values():
+            for pattern in itertools.chain(*splits.values()):
+                for path in self.folder.glob(pattern):
+                    self.fetch(path.relative_to(self.folder).as_posix())
+        folder, escaped = str(self.folder), glob.escape(str(self.folder))
+        if escaped == folder:
+            return {"path": folder}
+        # load_dataset would take the brackets of a name such as "run [2]" for a pattern.
+        splits = configs.get("default", {})
+        files = {split: [f"{escaped}/{each}" for each in splits[split]] for split in splits}
+        return {"path": folder, "data_files": files}
 
 
 @dataclass(frozen=True)

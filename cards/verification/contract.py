@@ -11,7 +11,11 @@ from ...schemas.scattering import ScatteringRecipe
 
 
 def contract_problems(manifest: Manifest, recipe: Recipe) -> list[str]:
-    problems = (*_listing_problems(manifest), *_column_problems(manifest.columns, recipe))
+    problems = (
+        *_listing_problems(manifest),
+        *_count_problems(manifest, recipe),
+        *_column_problems(manifest.columns, recipe),
+    )
     return [f"{MANIFEST_NAME}: {problem}." for problem in problems]
 
 
@@ -21,6 +25,13 @@ def _listing_problems(manifest: Manifest) -> Iterator[str]:
     yield from (f"it does not list {name}" for name in (CARD_NAME, RECIPE_NAME) if not paths[name])
     if not manifest.shards:
         yield "it lists no shards"
+
+
+def _count_problems(manifest: Manifest, recipe: Recipe) -> Iterator[str]:
+    for split in ("train", "validation", "test"):
+        asked, stated = getattr(recipe, split, None), manifest.splits.get(split, 0)
+        if asked not in (None, stated):
+            yield f"{split} has {stated:,} rows, and {RECIPE_NAME} asks for {asked:,}"
     rows: Counter[str] = Counter()
     for shard in manifest.shards:
         rows[shard.split] += shard.rows

@@ -1,0 +1,97 @@
+"""What one commit must change, and the files that it may not touch."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...schemas.errors import InputError
+from ...schemas.manifest import CARD_NAME, DATA_FOLDER, MANIFEST_NAME
+from ..address import CONFIG_PATTERN
+from ..card_header import HEADER_OVERRIDES, default_config, read_card
+from .release import Release, Upload
+from .root_card import Config, is_sealed, root_card
+from .snapshot import Snapshot
+
+MAX_FILES_PER_COMMIT = 25_000
+"""The Hub's limit."""
+
+
+@dataclass(frozen=True)
+class Changes:
+    additions: Mapping[str, Upload]
+    deletions: tuple[str, ...]
+
+
+def plan_changes(
+    release: Release, tag: str, head: Snapshot, scratch: Path, replace_card: bool
+) -> Changes:
+    additions = {p: each for p, each in release.uploads.items() if not head.holds(p, each.record)}
+    own = _own_files(release.config, head)
+    deletions = tuple(sorted(own - release.uploads.keys()))
+    if foreign := sorted(_files_in_the_way(release, head, additions, own)):
+        more = f" and {len(foreign) - 3:,} more" if len(foreign) > 3 else ""
+        raise InputError(
+            f"{head.repository} holds files in the way that sonoset did not write, or that were "
+            f"edited since: {', '.join(map(repr, foreign[:3]))}{more}. Nothing was changed. "
+            "Move or delete them on the Hub, or choose another --config or repository."
+        )
+    (scratch / "root").mkdir(exist_ok=True)
+    (scratch / "root" / CARD_NAME).write_bytes(_root_card(release, tag, head, replace_card))
+    card = Upload.of(scratch / "root", CARD_NAME)
+    if not head.holds(CARD_NAME, card.record):
+        additions[CARD_NAME] = card
+    if len(additions) > MAX_FILES_PER_COMMIT:
+        raise InputError(
+            f"One commit takes {MAX_FILES_PER_COMMIT:,} files, and this one needs "
+            f"{len(additions):,}. Generate the dataset with a larger rows_per_shard."
+        )
+    return Changes(additions, deletions)
+
+
+def differing_files(release: Release, snapshot: Snapshot) -> list[str]:
+    return [p for p, each in release.uploads.items() if not snapshot.holds(p, each.record)]
+
+
+def _own_files(config: str, head: Snapshot) -> set[str]:
+    """The files of the config's earlier version that still are as its manifest lists them."""
+    if config not in head.configs():
+        return set()
+    manifest = head.manifest(config)
+    records = {f"{config}/{each.path}": each for each in (*manifest.shards, *manifest.files)}
+    unchanged = {path for path, record in records.items() if head.holds(path, record)}
+    return unchanged | {f"{config}/{MANIFEST_NAME}"}
+
+
+def _files_in_the_way(
+    release: Release, head: Snapshot, additions: Mapping[str, Upload], own: set[str]
+) -> Iterator[str]:
+    folders = {parent.as_posix() for path in release.uploads for parent in Path(path).parents}
+    for path in head.files.keys() - own:
+        among_shards = path.startswith(f"{release.config}/{DATA_FOLDER}/") and "/." not in path
+        stray_shard = among_shards and path not in release.uploads
+        if stray_shard or path in additions or path in folders or path in HEADER_OVERRIDES:
+            yield path
+
+
+def _root_card(release: Release, tag: str, head: Snapshot, replace_card: bool) -> bytes:
+    default = None
+    if CARD_NAME in head.files:
+        card = head.download(CARD_NAME)
+        if is_sealed(card):
+            default = default_config(read_card(card)[0])
+        elif not replace_card:
+            raise InputError(
+                f"{head.repository} has a {CARD_NAME} that sonoset did not write, or that was "
+                "edited since. Nothing was changed. To replace it, give --replace-card; the "
+                "repository's history keeps the old one."
+            )
+    own_card = release.uploads[f"{release.config}/{CARD_NAME}"].file
+    configs = {release.config: Config(release.manifest, read_card(own_card)[0])}
+    for name in head.configs():
+        if name not in configs and re.fullmatch(CONFIG_PATTERN, name):
+            header, _ = read_card(head.download(f"{name}/{CARD_NAME}"))
+            configs[name] = Config(head.manifest(name), header)
+    # load_dataset takes a config called `default` as one, and refuses a second.
+    default = next(name for name in ("default", default, release.config) if name in configs)
+    return root_card(head.repository, tag, configs, str(default))

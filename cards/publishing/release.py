@@ -1,0 +1,52 @@
+"""The files of one version: the dataset's own, and no others."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import jinja2
+
+from ...schemas.errors import InputError
+from ...schemas.manifest import CARD_NAME, MANIFEST_NAME, FileRecord, Manifest, Provenance
+from ..card import render_card
+from ..dataset import Dataset
+
+
+class Upload(NamedTuple):
+    record: FileRecord
+    file: Path
+
+    @classmethod
+    def of(cls, folder: Path, path: str) -> Self:
+        return cls(FileRecord.of(folder, path), folder / path)
+
+
+@dataclass(frozen=True)
+class Release:
+    config: str
+    manifest: Manifest
+    uploads: Mapping[str, Upload]
+    """By their path in the repository."""
+
+    @classmethod
+    def of(cls, dataset: Dataset, config: str, provenance: Provenance, scratch: Path) -> Self:
+        """A publisher's statements go into a card and a manifest in `scratch`, not the folder."""
+        manifest = dataset.manifest
+        records = (*manifest.shards, *manifest.files)
+        uploads = {each.path: Upload(each, dataset.file(each.path)) for each in records}
+        if provenance == manifest.provenance:
+            text = dataset.file(MANIFEST_NAME).read_bytes()
+        else:
+            manifest = manifest.model_copy(update={"provenance": provenance})
+            try:
+                (scratch / CARD_NAME).write_bytes(render_card(manifest, dataset.recipe).encode())
+            except jinja2.UndefinedError as error:
+                raise InputError(f"{MANIFEST_NAME} lacks what the card needs: {error}.") from error
+            uploads[CARD_NAME] = Upload.of(scratch, CARD_NAME)
+            files = tuple(uploads[record.path].record for record in manifest.files)
+            manifest = manifest.model_copy(update={"files": files})
+            text = manifest.to_json().encode()
+        (scratch / MANIFEST_NAME).write_bytes(text)
+        uploads[MANIFEST_NAME] = Upload.of(scratch, MANIFEST_NAME)
+        return cls(config, manifest, {f"{config}/{path}": each for path, each in uploads.items()})

@@ -1,0 +1,37 @@
+import functools
+
+import pytest
+
+from sonoset import solvers
+from sonoset.cards import generate, publishing
+from sonoset.cards.publishing import retries
+from support.hub import loopback_hub
+from support.photos import tiny_recipe
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    monkeypatch.setattr(solvers, "installed_engines", lambda: ("frontal",))
+    with loopback_hub(tmp_path / "home", monkeypatch) as hub:
+        yield hub
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The seconds that sonoset, and the client below it, would have slept."""
+    seconds = []
+    monkeypatch.setattr(retries.time, "sleep", seconds.append)
+    return seconds
+
+
+@pytest.fixture
+def publish(hub):
+    return functools.partial(publishing.publish, repository="lab/usct", tag="v1.0.0")
+
+
+@pytest.fixture(scope="session")
+def second_version(tmp_path_factory, photo_folder):
+    """Other rows in fewer shards, and no validation split."""
+    out = tmp_path_factory.mktemp("second") / "photos"
+    generate(tiny_recipe(seed=1, train=6, validation=0), [photo_folder], out)
+    return out

@@ -1,0 +1,359 @@
+"""A stand-in for the Hugging Face Hub on loopback, for the real client to talk to."""
+
+import base64
+import contextlib
+import fnmatch
+import hashlib
+import json
+import re
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, unquote, urlsplit
+
+import yaml
+
+TOKEN = "hf_loopback"
+LICENCES = {"unknown", "other", "mit", "cc0-1.0", "cc-by-2.0", "cc-by-4.0", "cc-by-nc-4.0"}
+TREE_PAGE = 10
+
+_API = r"/api/datasets/([^/]+/[^/]+)"
+ROUTES = {
+    "create": ("POST", r"/api/repos/create"),
+    "validate": ("POST", r"/api/validate-yaml"),
+    "preupload": ("POST", _API + r"/preupload/([^/]+)"),
+    "batch": ("POST", r"/datasets/([^/]+/[^/]+)\.git/info/lfs/objects/batch"),
+    "put": ("PUT", r"/objects/(\w+)"),
+    "commit": ("POST", _API + r"/commit/([^/]+)"),
+    "tag": ("POST", _API + r"/tag/([^/]+)"),
+    "info": ("GET", _API + r"(?:/revision/([^/]+))?"),
+    "tree": ("GET", _API + r"/tree/([^/]+)(?:/(.+))?"),
+    "paths": ("POST", _API + r"/paths-info/([^/]+)"),
+    "resolve": ("GET", r"/datasets/([^/]+/[^/]+)/resolve/([^/]+)/(.+)"),
+}
+WRITES = {"create", "preupload", "batch", "put", "commit", "tag"}
+
+
+class Refusal(Exception):
+    def __init__(self, status, code="", headers=None, body=None):
+        headers = {"X-Error-Code": code, "X-Error-Message": code} if code else headers or {}
+        self.answer = status, body if body is not None else b"<html>Refused</html>", headers
+
+
+def sha256(content):
+    return hashlib.sha256(content).hexdigest()
+
+
+def is_large(path):
+    return path.endswith((".parquet", ".png"))
+
+
+@dataclass
+class Repository:
+    private: bool
+    commits: dict = field(default_factory=dict)
+    tags: dict = field(default_factory=dict)
+    head: str = ""
+
+    def files(self, revision="main"):
+        return self.commits[self.resolve(revision)]
+
+    def resolve(self, revision):
+        commit = self.head if revision in (None, "main") else self.tags.get(revision, revision)
+        if commit not in self.commits:
+            raise Refusal(404, "RevisionNotFound")
+        return commit
+
+    def commit(self, changes):
+        """`changes` holds each file's bytes, or None to delete it."""
+        files = self.commits.get(self.head, {}) | changes
+        listing = {path: sha256(content) for path, content in files.items() if content is not None}
+        self.head = sha256(f"{self.head}{listing}".encode())[:40]
+        self.commits[self.head] = {path: files[path] for path in listing}
+        return self.head
+
+
+class Hub:
+    def __init__(self):
+        self.repositories, self.objects = {}, {}
+        self.requests = []
+        """(route, first parts of its address) of everything that was answered or refused."""
+        self.escapes = []
+        """Where clients tried to go beyond loopback, through this server as their proxy."""
+        self.faults = []
+        self.closing = threading.Event()
+        self._lock = threading.Lock()
+
+    def add_repository(self, name, files=None, private=True):
+        self.repositories[name] = Repository(private)
+        self.repositories[name].commit(
+            {".gitattributes": b"*.parquet filter=lfs\n", **(files or {})}
+        )
+        return self.repositories[name]
+
+    def fail(self, route, fault, times=1, after=0):
+        """Let `after` requests pass, then meet `times` with a `Refusal`, a function to run first,
+        "drop" (hang up), "lose" (act, then hang up) or "stall" (act, then never answer)."""
+        self.faults += [(route, None)] * after + [(route, fault)] * times
+
+    def count(self, *routes):
+        return sum(route in routes for route, _ in self.requests)
+
+    def answer(self, request):
+        """(status, body, headers), or the name of a fault."""
+        address = urlsplit(request.path)
+        method = "GET" if request.command == "HEAD" else request.command
+        for route, (verb, pattern) in ROUTES.items():  # noqa: B007
+            if verb == method and (match := re.fullmatch(pattern, address.path)):
+                break
+        else:
+            return 404, {"error": "no such route"}, {}
+        parts = [part and unquote(part) for part in match.groups()]
+        request.query = parse_qs(address.query)
+        with self._lock:
+            self.requests.append((route, parts))
+            due = next((i for i, (name, _) in enumerate(self.faults) if name == route), None)
+            fault = None if due is None else self.faults.pop(due)[1]
+            if fault == "drop":
+                return fault
+            try:
+                if isinstance(fault, Refusal):
+                    raise fault
+                if callable(fault):
+                    fault()
+                if route in WRITES - {"put"} and not _is_signed_in(request):
+                    raise Refusal(401, "Invalid credentials in Authorization header")
+                answer = getattr(self, f"_{route}")(request, *parts)
+            except Refusal as refusal:
+                return refusal.answer
+        if fault in ("lose", "stall"):
+            return fault
+        return answer if isinstance(answer, tuple) else (200, answer, {})
+
+    def _repository(self, request, name):
+        repository = self.repositories.get(name)
+        if repository is None or (repository.private and not _is_signed_in(request)):
+            raise Refusal(404 if _is_signed_in(request) else 401, "RepoNotFound")
+        return repository
+
+    def _create(self, request):
+        fields = json.loads(request.body)
+        name = f"{fields['organization']}/{fields['name']}"
+        answer = {"url": f"{self.url}/datasets/{name}"}
+        if name in self.repositories:
+            raise Refusal(409, body=answer)
+        self.add_repository(name, private=fields.get("visibility") == "private")
+        return answer
+
+    def _validate(self, request):
+        licences = yaml.safe_load(json.loads(request.body)["content"].split("---\n")[1])["license"]
+        if not LICENCES.issuperset([licences] if isinstance(licences, str) else licences):
+            raise Refusal(400, body={"errors": [{"message": '"license" is not a known one'}]})
+        return {}
+
+    def _preupload(self, request, name, revision):
+        ignored = self._repository(request, name).files(revision).get(".gitignore", b"").split()
+        return {
+            "files": [
+                {
+                    "path": file["path"],
+                    "uploadMode": "lfs" if is_large(file["path"]) else "regular",
+                    "shouldIgnore": any(fnmatch.fnmatch(file["path"], i.decode()) for i in ignored),
+                }
+                for file in json.loads(request.body)["files"]
+            ]
+        }
+
+    def _batch(self, request, name):
+        self._repository(request, name)
+        objects = json.loads(request.body)["objects"]
+        for each in objects:
+            if each["oid"] not in self.objects:
+                each["actions"] = {"upload": {"href": f"{self.url}/objects/{each['oid']}"}}
+        return {"objects": objects}
+
+    def _put(self, request, oid):
+        if sha256(request.body) != oid:
+            raise Refusal(400, "wrong checksum")
+        self.objects[oid] = request.body
+        return {}
+
+    def _commit(self, request, name, revision):
+        repository = self._repository(request, name)
+        header, *operations = map(json.loads, request.body.splitlines())
+        if header["value"].get("parentCommit", repository.head) != repository.resolve(revision):
+            raise Refusal(412, "A commit has happened since")
+        changes = {}
+        for operation in operations:
+            kind, value = operation["key"], operation["value"]
+            if kind == "file":
+                changes[value["path"]] = base64.b64decode(value["content"])
+            elif kind == "lfsFile" and value["oid"] in self.objects:
+                changes[value["path"]] = self.objects[value["oid"]]
+            elif kind == "deletedFile" and value["path"] in repository.files():
+                changes[value["path"]] = None
+            else:
+                raise Refusal(404, "EntryNotFound")
+        commit = repository.commit(changes)
+        return {"commitOid": commit, "commitUrl": f"{self.url}/datasets/{name}/commit/{commit}"}
+
+    def _tag(self, request, name, revision):
+        repository, tag = self._repository(request, name), json.loads(request.body)["tag"]
+        if tag in repository.tags:
+            raise Refusal(409, "Tag reference exists already")
+        repository.tags[tag] = repository.resolve(revision)
+        return {}
+
+    def _info(self, request, name, revision):
+        repository = self._repository(request, name)
+        return {"id": name, "sha": repository.resolve(revision), "private": repository.private}
+
+    def _tree(self, request, name, revision, folder):
+        entries = _entries(self._repository(request, name).files(revision))
+        prefix = f"{folder}/" if folder else ""
+        recursive = request.query.get("recursive", ["false"])[0].lower() == "true"
+        found = [
+            entry
+            for path, entry in entries.items()
+            if path.startswith(prefix) and (recursive or "/" not in path.removeprefix(prefix))
+        ]
+        if folder and not found:
+            raise Refusal(404, "EntryNotFound")
+        end = int(request.query.get("cursor", [0])[0]) + TREE_PAGE
+        following = f"{self.url}{urlsplit(request.path).path}?recursive={recursive}&cursor={end}"
+        links = {"Link": f'<{following}>; rel="next"'} if end < len(found) else {}
+        return 200, found[end - TREE_PAGE : end], links
+
+    def _paths(self, request, name, revision):
+        entries = _entries(self._repository(request, name).files(revision))
+        return [entries[p] for p in parse_qs(request.body.decode())["paths"] if p in entries]
+
+    def _resolve(self, request, name, revision, path):
+        repository = self._repository(request, name)
+        headers = {"X-Repo-Commit": repository.resolve(revision)}
+        content = repository.files(revision).get(path)
+        if content is None:
+            raise Refusal(404, headers=headers | {"X-Error-Code": "EntryNotFound"})
+        headers["ETag"] = f'"{sha256(content)}"'
+        if span := re.fullmatch(r"bytes=(\d+)-(\d*)", request.headers.get("Range", "")):
+            start, last = int(span[1]), min(int(span[2] or len(content)), len(content) - 1)
+            headers["Content-Range"] = f"bytes {start}-{last}/{len(content)}"
+            return 206, content[start : last + 1], headers
+        return 200, content, headers
+
+
+def _is_signed_in(request):
+    return request.headers.get("Authorization") == f"Bearer {TOKEN}"
+
+
+def _entries(files):
+    entries = {}
+    for path, content in files.items():
+        oid = sha256(content)
+        entries[path] = {"type": "file", "path": path, "size": len(content), "oid": oid[:40]}
+        if is_large(path):
+            entries[path]["lfs"] = {"oid": oid, "size": len(content), "pointerSize": 130}
+        while path := path.rpartition("/")[0]:
+            entries[path] = {"type": "directory", "path": path, "oid": "0" * 40}
+    return dict(sorted(entries.items()))
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def respond(self):
+        hub = self.server.hub
+        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.path.startswith("/"):
+            answer = hub.answer(self)
+        else:
+            hub.escapes.append(self.path)
+            answer = "drop"
+        if isinstance(answer, str):
+            if answer == "stall":
+                hub.closing.wait()
+            self.close_connection = True
+            return
+        status, body, headers = answer
+        body = body if isinstance(body, bytes) else json.dumps(body).encode()
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    do_GET = do_HEAD = do_POST = do_PUT = do_CONNECT = respond
+
+    def log_message(self, *_):
+        pass
+
+
+@contextlib.contextmanager
+def loopback_hub(home, monkeypatch):
+    """Serve a Hub, and point this process and its children at it, with a cache in `home`."""
+    import datasets
+    import huggingface_hub
+    from huggingface_hub import constants, hf_api
+
+    hub = Hub()
+    server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+    server.hub, server.handle_error = hub, lambda *_: None
+    hub.url = url = f"http://127.0.0.1:{server.server_port}"
+    environment = {
+        "HF_ENDPOINT": url,
+        "HF_HOME": home,
+        "HF_HUB_CACHE": home / "hub",
+        "HF_TOKEN_PATH": home / "token",
+        "HF_DATASETS_CACHE": home / "datasets",
+        "HF_TOKEN": TOKEN,
+        "HF_HUB_OFFLINE": 0,
+        "HF_HUB_DISABLE_XET": 1,
+        "HF_HUB_DISABLE_TELEMETRY": 1,
+        "HF_UPDATE_DOWNLOAD_COUNTS": 0,
+        # An address that the clients hold for themselves then ends here too, and fails the test.
+        **dict.fromkeys(("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), url),
+        **dict.fromkeys(("no_proxy", "NO_PROXY"), "127.0.0.1"),
+    }
+    for name, value in environment.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.delenv("HUGGING_FACE_HUB_TOKEN", raising=False)
+    # The libraries read those variables once, when they are imported.
+    for owner, name, value in [
+        (constants, "ENDPOINT", url),
+        (
+            constants,
+            "HUGGINGFACE_CO_URL_TEMPLATE",
+            url + "/{repo_id}/resolve/{revision}/{filename}",
+        ),
+        (constants, "HF_HUB_CACHE", str(home / "hub")),
+        (constants, "HF_TOKEN_PATH", str(home / "token")),
+        (constants, "HF_HUB_OFFLINE", False),
+        (constants, "HF_HUB_DISABLE_XET", True),
+        (constants, "HF_HUB_DISABLE_TELEMETRY", True),
+        (hf_api.api, "endpoint", url),
+        (datasets.config, "HF_ENDPOINT", url),
+        (
+            datasets.config,
+            "HUB_DATASETS_URL",
+            url + "/datasets/{repo_id}/resolve/{revision}/{path}",
+        ),
+        (datasets.config, "HF_DATASETS_CACHE", home / "datasets"),
+        (datasets.config, "DOWNLOADED_DATASETS_PATH", home / "datasets" / "downloads"),
+        (datasets.config, "HF_HUB_OFFLINE", False),
+        (datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False),
+        (datasets.config, "USE_PARQUET_EXPORT", False),
+    ]:
+        monkeypatch.setattr(owner, name, value)
+    huggingface_hub.close_session()
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    try:
+        yield hub
+    finally:
+        hub.closing.set()
+        huggingface_hub.close_session()
+        huggingface_hub.HfFileSystem.clear_instance_cache()
+        server.shutdown()
+        server.server_close()
+    assert not hub.escapes
