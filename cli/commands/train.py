@@ -1,0 +1,156 @@
+"""`sonoset train`, `evaluate`, `predict` and `invert`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from ...trainers.report import Report
+
+DATASET_HELP = "A folder, or owner/name[:config][@tag]."
+RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The folder that train made.")]
+
+
+def register(app: typer.Typer) -> None:
+    for command in (train, evaluate, predict, invert):
+        app.command()(command)
+
+
+def train(
+    dataset: Annotated[str, typer.Argument(help=DATASET_HELP)],
+    out: Annotated[Path, typer.Option(help="The run's folder.")],
+    recipe: Annotated[Path | None, typer.Option(help="Training settings, as TOML.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Decides every random draw.")] = None,
+    epochs: Annotated[int | None, typer.Option(help="The budget, in epochs.")] = None,
+    minutes: Annotated[float | None, typer.Option(help="The budget, in minutes.")] = None,
+    steps: Annotated[int | None, typer.Option(help="Sound speed: the budget, in steps.")] = None,
+    snr_db: Annotated[
+        float | None, typer.Option(help="Sound speed: add noise at this SNR.")
+    ] = None,
+    protocol: Annotated[
+        str | None,
+        typer.Option(help="B-mode: grouped, or paper to pick the epoch on the scored fold."),
+    ] = None,
+    backbone: Annotated[
+        str | None,
+        typer.Option(help="B-mode: vgg11, 13 or 16; resnet18, 34 or 50; densenet121, 161 or 169."),
+    ] = None,
+) -> None:
+    """Train the reference model. Run it again to resume, or with a larger budget to go on."""
+    from ... import trainers
+    from ..console import console_progress
+    from ..exits import resumable
+
+    with resumable(), console_progress() as progress:
+        run = trainers.train(
+            dataset,
+            out,
+            recipe,
+            progress=progress,
+            seed=seed,
+            epochs=epochs,
+            minutes=minutes,
+            steps=steps,
+            snr_db=snr_db,
+            protocol=protocol,
+            backbone=backbone,
+        )
+    spent = run.record.spent
+    print(f"{out}: {spent.epochs:.4g} epochs, {spent.steps:,} steps, {spent.seconds / 60:.1f} min.")
+
+
+def evaluate(
+    run: RunFolder,
+    datasets: Annotated[list[str], typer.Argument(metavar="DATASET...", help=DATASET_HELP)],
+    out: Annotated[Path | None, typer.Option(help="By default RUN/evaluation.")] = None,
+    beside: Annotated[
+        list[Path] | None, typer.Option(help="Another run for the same tables. Repeatable.")
+    ] = None,
+    split: Annotated[
+        str | None, typer.Option(help="Sound speed: by default test, and any test_tumor.")
+    ] = None,
+    limit: Annotated[int | None, typer.Option(help="Sound speed: rows of each split.")] = None,
+    snr_db: Annotated[
+        float | None, typer.Option(help="Sound speed: add noise at this SNR.")
+    ] = None,
+    misfit: Annotated[bool, typer.Option(help="Sound speed: simulate each answer anew.")] = True,
+    add_to_card: Annotated[
+        bool, typer.Option("--add-to-card", help="Put the results on each dataset's card.")
+    ] = False,
+) -> None:
+    """Score a run: JSON, tables, figures, and predictions for `view --predictions`."""
+    from ... import trainers
+    from ..console import console_progress
+
+    with console_progress() as progress:
+        report = trainers.evaluate(
+            run,
+            datasets,
+            out,
+            beside=beside or (),
+            split=split,
+            limit=limit,
+            snr_db=snr_db,
+            misfit=misfit,
+            add_to_card=add_to_card,
+            progress=progress,
+        )
+    _print(report, out or run / "evaluation")
+    if add_to_card:
+        print("The card is a new version: publish it under a new tag.")
+
+
+def predict(
+    run: RunFolder,
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(metavar="INPUT...", help="Signals (.npy or .npz), or B-mode images."),
+    ],
+    out: Annotated[Path | None, typer.Option(help="By default RUN/answers.")] = None,
+    combination: Annotated[
+        str, typer.Option(help="B-mode: simple_ or weighted_, then voting or averaging.")
+    ] = "simple_voting",
+) -> None:
+    """Give the map of new signals, or the class of new B-mode images."""
+    from ... import trainers
+    from ..console import console_progress
+
+    with console_progress() as progress:
+        report = trainers.predict(run, inputs, out, combination=combination, progress=progress)
+    _print(report, out or run / "answers")
+
+
+def invert(
+    dataset: Annotated[str, typer.Argument(help=DATASET_HELP)],
+    out: Annotated[Path, typer.Option(help="The folder for the results.")],
+    run: Annotated[Path | None, typer.Option(help="Also start from this run's answers.")] = None,
+    split: Annotated[str, typer.Option(help="The split whose first rows are taken.")] = "test",
+    rows: Annotated[int, typer.Option(help="How many rows.")] = 20,
+    iterations: Annotated[int, typer.Option(help="Of L-BFGS, for each row and start.")] = 30,
+) -> None:
+    """Full-waveform inversion from water, with its error and time beside a network's."""
+    from ... import trainers
+    from ..console import console_progress
+
+    with console_progress() as progress:
+        report = trainers.invert(
+            dataset, out, run, split=split, rows=rows, iterations=iterations, progress=progress
+        )
+    _print(report, out)
+
+
+def _print(report: "Report", out: Path) -> None:
+    def printable(text: str) -> str:
+        return "".join(each if each.isprintable() else "?" for each in text)
+
+    for table in report.tables:
+        rows = [table.header, *table.rows]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        print(printable(table.title))
+        for row in rows:
+            print(printable("  ".join(map(str.ljust, row, widths))).rstrip())
+        print()
+    for note in report.notes:
+        print(printable(note))
+    print(f"Results: {out}")

@@ -1,0 +1,175 @@
+"""Training recipes, and `run.json`: what a run was trained on, how, and for how long."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, ValidationError, model_validator
+
+from .acquisition import Acquisition
+from .errors import InputError
+from .recipe_file import _read_toml
+from .value import Value, explain
+
+RUN_FORMAT_VERSION = 1
+RUN_NAME = "run.json"
+MAX_RUN_BYTES = 64 * 2**20
+BUDGET_KEYS = frozenset({"epochs", "steps", "minutes"})
+
+Backbone = Literal[
+    "vgg11",
+    "vgg13",
+    "vgg16",
+    "resnet18",
+    "resnet34",
+    "resnet50",
+    "densenet121",
+    "densenet161",
+    "densenet169",
+]
+Combination = Literal["simple_voting", "weighted_voting", "simple_averaging", "weighted_averaging"]
+Count = Annotated[int, Field(ge=1, le=10**9, strict=True)]
+BatchSize = Annotated[int, Field(ge=2, le=4096, strict=True)]
+LearningRate = Annotated[float, Field(gt=0, le=1)]
+Width = Annotated[int, Field(ge=2, le=512, strict=True)]
+
+
+class Training(Value):
+    """What both tasks share. Training ends with whichever part of the budget is spent first."""
+
+    default_budget: ClassVar[dict[str, int]]
+
+    seed: Annotated[int, Field(ge=0, lt=2**63, strict=True)] = 0
+    epochs: Count | None = None
+    minutes: Annotated[float, Field(gt=0)] | None = None
+    precision: Literal["auto", "float32"] = "auto"
+    """`auto` trains in bfloat16 where the hardware has it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _complete_budget(cls, given: Any) -> Any:
+        if isinstance(given, dict) and all(given.get(key) is None for key in BUDGET_KEYS):
+            return given | cls.default_budget
+        return given
+
+
+class SoundSpeedTraining(Training):
+    default_budget: ClassVar[dict[str, int]] = {"epochs": 60, "minutes": 55}
+
+    task: Literal["sound_speed"] = "sound_speed"
+    steps: Count | None = None
+    network: Literal["backprojection", "resnet"] = "backprojection"
+    widths: Annotated[tuple[Width, ...], Field(min_length=1, max_length=6)] = (32, 64, 96)
+    """The channels at each level, from the finest to the coarsest."""
+    speed_terms: Annotated[int, Field(ge=1, le=6, strict=True)] = 3
+    """The back-projection is a polynomial in the mean delay, with this many terms."""
+    batch_size: BatchSize = 32
+    learning_rate: LearningRate = 2e-3
+    schedule: Literal["one-cycle", "constant"] = "one-cycle"
+    symmetries: bool = True
+    """Flip and turn the training rows at random."""
+    snr_db: Annotated[float, Field(ge=-40, le=200)] | None = None
+
+
+class BmodeTraining(Training):
+    default_budget: ClassVar[dict[str, int]] = {"epochs": 30}
+
+    task: Literal["bmode"] = "bmode"
+    protocol: Literal["grouped", "paper"] = "grouped"
+    """`paper` trains on four folds, and picks the epoch on the fifth, which it also scores."""
+    backbone: Backbone = "resnet18"
+    weights: Literal["imagenet", "random"] = "imagenet"
+    batch_size: BatchSize = 8
+    learning_rate: LearningRate = 1e-4
+    steps_per_epoch: Count | None = None
+    """Cuts each epoch short, for a trial."""
+    extended_maps: bool = True
+    """Train the entropy and phase networks on any extended maps that the dataset has, too."""
+    noise_std: Annotated[float, Field(ge=0, le=1)] = 0.02
+    """On a scale where black is 0 and white is 1."""
+    mirror: bool = True
+    rotation_deg: Annotated[float, Field(ge=0, le=180)] = 10.0
+    zoom: Annotated[float, Field(ge=0, le=0.5)] = 0.1
+    shift: Annotated[float, Field(ge=0, le=0.5)] = 0.05
+    """As a share of the image's side."""
+
+
+TrainingRecipe = SoundSpeedTraining | BmodeTraining
+
+
+class TrainedOn(Value):
+    """A run's dataset, and what another must share with it to be scored."""
+
+    name: str
+    kind: str
+    content_digest: str
+    acquisition: Acquisition | None = None
+    labels: Annotated[tuple[str, ...], Field(max_length=10_000)] = ()
+    maps_digest: str | None = None
+    """Of the published files that define a B-mode dataset's feature maps."""
+
+
+class Spent(Value):
+    epochs: NonNegativeFloat = 0
+    steps: NonNegativeInt = 0
+    seconds: NonNegativeFloat = 0
+
+
+class RunRecord(Value):
+    format_version: int = RUN_FORMAT_VERSION
+    recipe: Annotated[TrainingRecipe, Field(discriminator="task")]
+    dataset: TrainedOn
+    versions: dict[str, str]
+    device: str
+    spent: Spent = Spent()
+    """What the stored weights took. All zero until there are any."""
+    history: tuple[dict[str, float], ...] = ()
+    """One entry for each epoch."""
+
+    @model_validator(mode="after")
+    def _check_task(self) -> "RunRecord":
+        if isinstance(self.recipe, SoundSpeedTraining) != (self.dataset.acquisition is not None):
+            raise InputError("the recipe and the dataset are for different tasks")
+        return self
+
+
+def load_training_recipe(task: str, path: Path | str | None = None, **changes: Any) -> Any:
+    """Read a recipe, or start from the task's defaults. Changes that are not None win.
+
+    A budget among the changes replaces the recipe's whole budget.
+    """
+    fields = _read_toml(Path(path)) if path else {}
+    origin = f"Recipe {path}" if path else "Recipe"
+    if "kind" in fields:
+        raise InputError(f"{origin} describes a dataset, not a training.")
+    if fields.get("task", task) != task:
+        raise InputError(f"{origin} is for the task {fields['task']}, and this is {task} data.")
+    recipe_type = BmodeTraining if task == "bmode" else SoundSpeedTraining
+    changes = {key: value for key, value in changes.items() if value is not None}
+    if foreign := changes.keys() - recipe_type.model_fields.keys():
+        raise InputError(f"The setting {min(foreign)} does not apply to {task} data.")
+    if BUDGET_KEYS & changes.keys():
+        fields = {key: value for key, value in fields.items() if key not in BUDGET_KEYS}
+    try:
+        return recipe_type.model_validate(fields | changes)
+    except ValidationError as error:
+        raise InputError(f"{origin}: {explain(error)}.") from error
+
+
+def read_run_record(path: Path) -> RunRecord:
+    if path.stat().st_size > MAX_RUN_BYTES:
+        raise InputError(f"{path} is larger than {MAX_RUN_BYTES // 2**20} MiB.")
+    try:
+        fields = json.loads(path.read_bytes())
+        version = int(fields["format_version"])
+    except (ValueError, RecursionError, KeyError, TypeError, OverflowError) as error:
+        raise InputError(f"{path} is not the record of a sonoset run.") from error
+    if version > RUN_FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this sonoset reads up to "
+            f"{RUN_FORMAT_VERSION}. Upgrade sonoset."
+        )
+    try:
+        return RunRecord.model_validate(fields)
+    except ValidationError as error:
+        raise InputError(f"{path}: {explain(error)}.") from error

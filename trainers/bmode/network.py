@@ -1,0 +1,75 @@
+"""One channel's classifier, and the augmentation of its images."""
+
+import math
+from typing import Any
+
+import numpy as np
+import timm
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ...schemas.errors import SonosetError
+from ...schemas.training import BmodeTraining
+from ..hardware import autocast
+
+IMAGENET_CLASSES = 1000
+PREDICT_ROWS = 8
+
+
+class ChannelNetwork(nn.Module):
+    """Grey images from 0 to 1, (B, 1, H, W), to logits: a backbone, then one linear layer."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, backbone: str, classes: int, *, pretrained: bool) -> None:
+        super().__init__()
+        # torchvision's original weights, which the paper used.
+        name = f"{backbone}.tv_in1k"
+        try:
+            self.backbone: Any = timm.create_model(name, pretrained=pretrained)
+        except Exception as error:
+            if not pretrained:
+                raise
+            raise SonosetError(
+                f"The ImageNet weights timm/{name} cannot be downloaded ({type(error).__name__}). "
+                f"Where there is a network, `hf download timm/{name}` puts them in the cache."
+            ) from error
+        self.head = nn.Linear(IMAGENET_CLASSES, classes)
+        for key in ("mean", "std"):
+            values = torch.tensor(self.backbone.pretrained_cfg[key])
+            self.register_buffer(key, values[:, None, None], persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        colour = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        outputs = self.backbone(colour)
+        with torch.autocast(images.device.type, enabled=False):
+            return self.head(outputs.float())
+
+    def as_input(self, pixels: NDArray[np.uint8]) -> Tensor:
+        return torch.tensor(pixels, device=self.mean.device)[:, None] / 255
+
+    @torch.no_grad()
+    def probabilities(self, pixels: NDArray[np.uint8], rows: Any, precision: str) -> Tensor:
+        """(rows, classes), for these rows of `pixels`."""
+        self.eval()
+        with autocast(self.mean.device, precision):
+            logits = [
+                self(self.as_input(pixels[rows[start : start + PREDICT_ROWS]]))
+                for start in range(0, len(rows), PREDICT_ROWS)
+            ]
+        return torch.cat(logits).softmax(1).cpu()
+
+
+def augmented(images: Tensor, recipe: BmodeTraining) -> Tensor:
+    """Mirror, turn, zoom and shift each image, then add noise. Depth is never flipped."""
+    angle, zoom, across, down, coin = 2 * torch.rand(5, len(images), device=images.device) - 1
+    angle, zoom = angle * math.radians(recipe.rotation_deg), 1 + zoom * recipe.zoom
+    side = torch.where(coin < 0, -1, 1) if recipe.mirror else 1
+    cos, sin, reach = angle.cos() / zoom, angle.sin() / zoom, 2 * recipe.shift
+    matrices = torch.stack([side * cos, -sin, reach * across, side * sin, cos, reach * down], 1)
+    grid = functional.affine_grid(matrices.view(-1, 2, 3), list(images.shape), align_corners=False)
+    moved = functional.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
+    return moved + recipe.noise_std * torch.randn_like(moved)

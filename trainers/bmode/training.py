@@ -1,0 +1,192 @@
+"""Five rounds of three networks, which advance together, one epoch at a time."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import BaseModel
+from torch.nn import functional
+
+from ...cards.dataset import Dataset
+from ...generators.plan import seeded_rng
+from ...generators.progress import Progress
+from ...schemas.bmode import FOLDS
+from ...schemas.errors import InputError, SonosetError
+from ...schemas.training import BmodeTraining, Spent
+from ..hardware import Stopwatch, autocast, best_device, on_device, seeded_torch
+from ..run import CHECKPOINTS, Run, is_map_file
+from ..seen import write_seen
+from ..tensors import (
+    adam,
+    read_state,
+    read_tensors,
+    restore_training,
+    training_tensors,
+    write_tensors,
+)
+from .epochs import EPOCHS_NAME, best_epoch, kept_epochs, picking_rows, weights_path
+from .images import CHANNELS, Images, fold_roles
+from .network import ChannelNetwork, augmented
+
+MIN_IMAGE_SIZE = 32
+
+
+class State(BaseModel):
+    epochs: int = 0
+    steps: int = 0
+    seconds: float = 0
+    loss: float = 0
+
+
+@dataclass(frozen=True)
+class Member:
+    """The network of one round and channel. Between its epochs it lives in its checkpoint."""
+
+    run: Run
+    recipe: BmodeTraining
+    images: Images
+    fold: int
+    channel: str
+    pixels: NDArray[np.uint8]
+
+    @property
+    def checkpoint(self) -> str:
+        return f"{CHECKPOINTS}/fold{self.fold}-{self.channel}.safetensors"
+
+    def state(self) -> State:
+        return read_state(self.run, self.checkpoint, State)
+
+    def history(self) -> torch.Tensor:
+        """(epochs, rows, classes)."""
+        return read_tensors(self.run, self.checkpoint, "probabilities")[""]
+
+    def batches(self, epoch: int) -> list[NDArray[Any]]:
+        """Each is (2, B): which map, of which row. A last batch of one cannot be normalised."""
+        rows = np.flatnonzero(fold_roles(self.images.folds, self.fold, self.recipe.protocol)[0])
+        samples = np.array(list(itertools.product(range(len(self.pixels)), rows)))
+        rng = seeded_rng(self.recipe.seed, "order", self.fold, self.channel, epoch)
+        shuffled, size = rng.permutation(samples), self.recipe.batch_size
+        starts = range(0, len(shuffled) - 1, size)[: self.recipe.steps_per_epoch]
+        return [shuffled[start : start + size].T for start in starts]
+
+    def train_epoch(self, progress: Progress) -> None:
+        recipe, state, clock, device = self.recipe, self.state(), Stopwatch(), best_device()
+        classes, labels = len(self.run.record.dataset.labels), self.images.labels
+        with seeded_torch(recipe.seed, self.fold, self.channel, state.epochs):
+            pretrained = recipe.weights == "imagenet" and not state.epochs
+            network = ChannelNetwork(recipe.backbone, classes, pretrained=pretrained)
+            on_device(network, device)
+            optimiser = adam(network, recipe.learning_rate)
+            if state.epochs:
+                restore_training(self.run, self.checkpoint, network, optimiser)
+            losses = []
+            for maps, rows in self.batches(state.epochs):
+                images = augmented(network.as_input(self.pixels[maps, rows]), recipe)
+                with autocast(device, recipe.precision):
+                    logits = network(images)
+                loss = functional.cross_entropy(logits, torch.from_numpy(labels[rows]).to(device))
+                optimiser.zero_grad()
+                loss.backward()
+                optimiser.step()
+                losses.append(loss.item())
+                clock.read()
+                progress.advance()
+
+        held_out = np.flatnonzero(~fold_roles(self.images.folds, self.fold, recipe.protocol)[0])
+        latest = torch.full((1, len(labels), classes), torch.nan)
+        latest[0, held_out] = network.probabilities(self.pixels[0], held_out, recipe.precision)
+        if not latest[0, held_out].isfinite().all():
+            raise SonosetError("Training has diverged. Start a new run with a lower learning_rate.")
+        history = torch.cat([self.history(), latest]) if state.epochs else latest
+        picking = picking_rows(self.images.folds, self.fold, recipe.protocol)
+        if best_epoch(history.numpy()[:, picking], labels[picking])[0] == state.epochs:
+            path = weights_path(self.fold, self.channel, state.epochs)
+            write_tensors(self.run, path, network.state_dict())
+        state = State(
+            epochs=state.epochs + 1,
+            steps=state.steps + len(losses),
+            seconds=state.seconds + clock.read(),
+            loss=float(np.mean(losses)),
+        )
+        tensors = training_tensors(network, optimiser) | {"probabilities": history}
+        write_tensors(self.run, self.checkpoint, tensors, state)
+
+
+def train_bmode(run: Run, dataset: Dataset, progress: Progress) -> Run:
+    recipe, images = run.record.recipe, Images.of(dataset)
+    assert isinstance(recipe, BmodeTraining)
+    names = {channel: images.map_names(channel, recipe.extended_maps) for channel in CHANNELS}
+    pixels = {channel: images.pixels(names[channel], run.folder) for channel in CHANNELS}
+    if pixels["bmode"].shape[-1] < MIN_IMAGE_SIZE:
+        raise InputError(f"The backbones need images of at least {MIN_IMAGE_SIZE} pixels a side.")
+    members = [
+        Member(run, recipe, images, fold, channel, pixels[channel])
+        for fold, channel in itertools.product(range(FOLDS), CHANNELS)
+    ]
+    if not run.record.spent.steps:
+        _describe_data(run, images, recipe.protocol)
+    while True:
+        epoch = int(run.record.spent.epochs)
+        behind = [member for member in members if member.state().epochs <= epoch]
+        # An epoch that has begun is always finished, so that all networks end level.
+        if len(behind) == len(members) and not _has_room_for_an_epoch(recipe, run.record.spent):
+            return run
+        progress.start(f"Epoch {epoch + 1}", sum(len(each.batches(epoch)) for each in behind))
+        for member in behind:
+            member.train_epoch(progress)
+        run = _close_epoch(run, members, epoch + 1, progress)
+
+
+def _has_room_for_an_epoch(recipe: BmodeTraining, spent: Spent) -> bool:
+    if not spent.epochs:
+        return True
+    forecast = spent.seconds * (spent.epochs + 1) / spent.epochs
+    return spent.epochs < (recipe.epochs or math.inf) and (
+        forecast <= 60 * (recipe.minutes or math.inf)
+    )
+
+
+def _describe_data(run: Run, images: Images, protocol: str) -> None:
+    for record in images.dataset.manifest.files:
+        if is_map_file(record.path):
+            run.write(record.path, images.dataset.file(record.path).read_bytes())
+    marks, seen = images.marks(), {}
+    for fold in range(FOLDS):
+        training = fold_roles(images.folds, fold, protocol)[0]
+        seen[f"train{fold}"] = list(itertools.compress(marks, training))
+        picking = picking_rows(images.folds, fold, protocol)
+        seen[f"validation{fold}"] = list(itertools.compress(marks, picking))
+    write_seen(run, seen)
+
+
+def _close_epoch(run: Run, members: list[Member], epochs: int, progress: Progress) -> Run:
+    """Record the epoch, and only then drop the weights that it has beaten."""
+    images, states = members[0].images, [member.state() for member in members]
+    history = torch.stack([member.history()[:epochs] for member in members], 1)
+    columns = {"labels": torch.from_numpy(images.labels), "folds": torch.from_numpy(images.folds)}
+    probabilities = history.unflatten(1, (FOLDS, len(CHANNELS)))
+    write_tensors(run, EPOCHS_NAME, {"probabilities": probabilities, **columns})
+    spent = Spent(
+        epochs=epochs,
+        steps=sum(state.steps for state in states),
+        seconds=sum(state.seconds for state in states),
+    )
+    loss = float(np.mean([state.loss for state in states]))
+    entry = {"epoch": epochs, "seconds": spent.seconds, "train_loss": loss}
+    run = run.updated(spent=spent, history=(*run.record.history, entry))
+    kept = kept_epochs(run)
+    for (fold, channel), (best, _) in kept.items():
+        for epoch in set(range(epochs)) - {best}:
+            run.place(weights_path(fold, channel, epoch)).unlink(missing_ok=True)
+    accuracies = ", ".join(
+        f"{channel} {np.mean([kept[fold, channel][1] for fold in range(FOLDS)]):.1%}"
+        for channel in CHANNELS
+    )
+    progress.note(
+        f"Epoch {epochs}: loss {loss:.3f}; best accuracy where it is picked: {accuracies}."
+    )
+    return run

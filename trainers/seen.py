@@ -1,0 +1,43 @@
+"""Which groups a run has met, so that no score on them passes for a score on new data."""
+
+import json
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import TypeAdapter, ValidationError
+
+from ..schemas.errors import InputError
+from .run import Run
+
+SEEN_NAME = "seen.json"
+
+_SEEN: TypeAdapter[dict[str, set[str]]] = TypeAdapter(dict[str, set[str]])
+
+Marks = list[tuple[str, ...]]
+
+
+def marks_of(kind: str, groups: Sequence[str], sources: Sequence[str]) -> Marks:
+    """What each row is known by in any dataset.
+
+    A photo's group is its checksum. Other groups depend on how their dataset was split, so the
+    name of the slice or image counts as well.
+    """
+    if kind == "photos":
+        return [(f"group {group}",) for group in groups]
+    return [(f"group {g}", f"source {s}") for g, s in zip(groups, sources, strict=True)]
+
+
+def write_seen(run: Run, marks_by_use: Mapping[str, Marks]) -> None:
+    seen = {use: sorted(set().union(*marks)) for use, marks in marks_by_use.items()}
+    run.write(SEEN_NAME, json.dumps(seen, indent=0).encode())
+
+
+def was_seen(run: Run, use: str, marks: Marks) -> NDArray[np.bool_]:
+    """For each row, whether the run put its group to this use."""
+    path = run.file(SEEN_NAME)
+    try:
+        seen = _SEEN.validate_json(path.read_bytes())[use]
+    except (ValidationError, KeyError) as error:
+        raise InputError(f"{path} is damaged.") from error
+    return np.array([not seen.isdisjoint(each) for each in marks], bool)

@@ -1,0 +1,1 @@
+"""From a ring's signals to the sound-speed map: networks, inversion and their scores."""

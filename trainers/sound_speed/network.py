@@ -1,0 +1,119 @@
+"""Signals in, sound speed out, with all that was fitted to the training rows held as buffers."""
+
+from collections.abc import Callable, Iterable
+
+import torch
+from torch import Tensor, nn
+
+from ...schemas.acquisition import Acquisition
+from ...schemas.training import SoundSpeedTraining
+from ..hardware import best_device, on_device
+from ..run import Run
+from ..tensors import load_weights
+from .backprojection import BackProjection
+from .layers import EncoderDecoder, UNet
+from .rows import Batch
+
+WEIGHTS_NAME = "weights.safetensors"
+FEATURE_SHRINKAGE = 1e-3
+MAX_DEVIATIONS = 10
+"""On strange signals the linear estimate can be anything, and is cut off here."""
+
+
+class SoundSpeedNetwork(nn.Module):
+    inside: Tensor
+    speed_mean: Tensor
+    speed_scale: Tensor
+    signal_mean: Tensor
+    signal_scale: Tensor
+    feature_mean: Tensor
+    feature_whitening: Tensor
+
+    def __init__(self, acquisition: Acquisition, recipe: SoundSpeedTraining) -> None:
+        super().__init__()
+        self.acquisition = acquisition
+        frequencies, elements, _ = acquisition.signal_shape
+        self.backprojection: BackProjection | None = None
+        self.body: nn.Module
+        if recipe.network == "backprojection":
+            self.backprojection = BackProjection(acquisition, recipe.speed_terms)
+            self.body = UNet(2, recipe.widths)
+        else:
+            self.body = EncoderDecoder(2 * frequencies, recipe.widths, acquisition.grid_size)
+            self.register_buffer("signal_mean", torch.zeros(2 * frequencies, elements, elements))
+            self.register_buffer("signal_scale", torch.ones(()))
+        self.register_buffer("inside", torch.from_numpy(acquisition.ring_mask()), persistent=False)
+        self.register_buffer("speed_mean", torch.zeros(()))
+        self.register_buffer("speed_scale", torch.ones(()))
+        self.register_buffer("feature_mean", torch.zeros(recipe.widths[-1]))
+        self.register_buffer("feature_whitening", torch.eye(recipe.widths[-1]))
+
+    def forward(self, signals: Tensor) -> tuple[Tensor, Tensor]:
+        """Maps in m/s with water outside the ring, (B, N, N), and features, (B, width)."""
+        water = self.acquisition.water_speed_m_s
+        if self.backprojection is None:
+            scaled, coarsest = self.body((_parts(signals) - self.signal_mean) / self.signal_scale)
+        else:
+            with torch.no_grad(), torch.autocast(signals.device.type, enabled=False):
+                first = (self.backprojection(signals) + water - self.speed_mean) / self.speed_scale
+                first = first.clamp(-MAX_DEVIATIONS, MAX_DEVIATIONS) * self.inside
+            correction, coarsest = self.body(torch.stack([first, self.inside.expand_as(first)], 1))
+            scaled = first + correction
+        # In bfloat16, speeds near 1500 would lie 8 m/s apart.
+        maps = self.speed_mean + self.speed_scale * scaled.float()
+        return torch.where(self.inside, maps, water), coarsest.detach().float().mean((2, 3))
+
+    def errors(self, predicted: Tensor, true: Tensor) -> Tensor:
+        """Each row's mean absolute error inside the ring, in m/s."""
+        return ((predicted - true).abs() * self.inside).sum((1, 2)) / self.inside.sum()
+
+    @torch.no_grad()
+    def answer(self, signals: Tensor) -> tuple[Tensor, Tensor]:
+        """Maps, and the Mahalanobis distance of their features from training's. In float32."""
+        self.eval()
+        maps, features = self(signals.to(self.inside.device))
+        whitened = (features - self.feature_mean) @ self.feature_whitening
+        return maps.cpu(), whitened.square().mean(1).sqrt().cpu()
+
+    @torch.no_grad()
+    def fit_scales(self, batches: Callable[[], Iterable[Batch]]) -> None:
+        """`speed_mean` is the median, so that it is also the best constant answer."""
+        speeds = torch.cat([batch.maps[:, self.inside].flatten()[::97] for batch in batches()])
+        self.speed_mean.copy_(speeds.median())
+        self.speed_scale.copy_(speeds.std().clamp(min=1))
+        if self.backprojection is None:
+            self.signal_mean.copy_(_mean(_parts(batch.signals) for batch in batches()))
+            squares = _mean((_parts(b.signals) - self.signal_mean).square() for b in batches())
+            self.signal_scale.copy_(squares.mean().sqrt().clamp(min=1e-9))
+
+    @torch.no_grad()
+    def fit_features(self, batches: Iterable[Batch]) -> None:
+        self.eval()
+        features = torch.cat([self(batch.signals)[1] for batch in batches]).double()
+        variances, axes = torch.linalg.eigh(features.T.cov())
+        floor = FEATURE_SHRINKAGE * variances.mean() + 1e-12
+        self.feature_mean.copy_(features.mean(0))
+        self.feature_whitening.copy_(axes / (variances.clamp(min=0) + floor).sqrt())
+
+
+def load_network(run: Run) -> SoundSpeedNetwork:
+    recipe, acquisition = run.record.recipe, run.record.dataset.acquisition
+    assert isinstance(recipe, SoundSpeedTraining)
+    assert acquisition is not None
+    network = SoundSpeedNetwork(acquisition, recipe)
+    load_weights(run, WEIGHTS_NAME, network)
+    on_device(network, best_device())
+    return network
+
+
+def _parts(signals: Tensor) -> Tensor:
+    """Real and imaginary parts as channels, without the diagonal, which depends on the grid."""
+    apart = 1 - torch.eye(signals.shape[-1], device=signals.device)
+    return torch.cat([signals.real, signals.imag], 1) * apart
+
+
+def _mean(batches: Iterable[Tensor]) -> Tensor:
+    total, count = torch.zeros(()), 0
+    for batch in batches:
+        total, count = total + batch.sum(0), count + len(batch)
+    return total / count
