@@ -30,7 +30,10 @@ def row_panels(row: Row, columns: Sequence[Column], water: NDArray[Any] | None) 
     signals = row["signal_real"][0] + 1j * row["signal_imag"][0]
     name = "signal"
     if water is not None:
-        signals, name = signals / water[0], "signal / water"
+        # The analytic field has no value where a source sees itself.
+        known = np.isfinite(water[0])
+        signals = np.divide(signals, water[0], out=np.ones_like(water[0]), where=known)
+        name = "signal / water"
     return [
         Panel("sound speed (m/s)", row["sound_speed"], "viridis"),
         Panel(f"{name}:\namplitude", np.abs(signals), "magma"),

@@ -17,7 +17,7 @@ from ..schemas.manifest import MANIFEST_NAME, FileRecord, Manifest
 from ..schemas.recipe import Recipe
 from ..schemas.recipe_file import RECIPE_NAME, recipe_toml
 from ..schemas.scattering import ScatteringRecipe
-from ..solvers import water_signals
+from ..solvers.analytic import hankel_field
 from .card import EXAMPLES_FIGURE, write_card
 from .shard_rows import read_shard
 
@@ -71,7 +71,7 @@ def _finish(job: Job, manifest: Manifest, workspace: Workspace, folder: OutputFo
     from .figures import example_figure, png_bytes  # Only the root pays for matplotlib.
 
     recipe = job.recipe
-    water = water_signals(recipe.acquisition) if isinstance(recipe, ScatteringRecipe) else None
+    water = hankel_field(recipe.acquisition) if isinstance(recipe, ScatteringRecipe) else None
     figure = example_figure(_examples(workspace.dataset, manifest), manifest.columns, water)
     files = {
         RECIPE_NAME: recipe_toml(recipe).encode(),

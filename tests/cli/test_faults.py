@@ -4,10 +4,11 @@ import os
 import random
 import shutil
 import signal
-import struct
 import time
 
+import numpy as np
 import pytest
+from PIL import Image, ImageOps
 
 from support.commands import only_error, sonoset
 from support.folders import checksums
@@ -69,12 +70,11 @@ def test_a_changed_or_vanished_source_is_refused_and_nothing_is_lost(job, tmp_pa
         pass
     before = checksums(out)
     files = [p for p in own.source.rglob("*") if p.suffix in (".jpg", ".png", ".npy")]
-    first, *others = sorted(path for path in files if "mask" not in path.name)
-    # A lone array gets 1501 as its last float64.
-    changed = (
-        others[0].read_bytes() if others else first.read_bytes()[:-8] + struct.pack("<d", 1501)
-    )
-    first.write_bytes(changed)
+    first = min(path for path in files if "mask" not in path.name)
+    if first.suffix == ".npy":
+        np.save(first, np.roll(np.load(first), 1, axis=0))
+    else:
+        ImageOps.mirror(Image.open(first)).save(first)
     assert "other inputs" in only_error(sonoset(*own.arguments(out), ranks=2))
     shutil.rmtree(own.source)
     assert "does not exist" in only_error(sonoset(*own.arguments(out), ranks=2))
