@@ -43,15 +43,9 @@ def read_numbered_table(
     path: Path, required: Headings, optional: Headings = _NONE
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row of `read_table` with the number of its line, for the caller's own messages."""
-    if not path.exists() or path.is_dir():
-        raise InputError(f"The table {path} is not a file.")
-    suffix = path.suffix.lower()
-    if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
-        raise InputError(f"{path} cannot be read in this format. Save it as xlsx or CSV.")
     wanted = {**required, **optional}
-    read = _workbook_lines if suffix in (".xlsx", ".xlsm") else _csv_lines
     found = False
-    for lines in read(path, required):
+    for lines in _tables(path, required):
         found = True
         yield from _rows(path, lines, wanted)
     if not found:
@@ -60,6 +54,20 @@ def read_numbered_table(
             f"{path} has no heading row in its first {MAX_TITLE_LINES} lines that names these "
             f"columns: {listing}."
         )
+
+
+def read_headings(path: Path, required: Headings) -> list[str]:
+    """Every heading of the table that `read_table` would read, as it is written."""
+    return [cell.strip() for lines in _tables(path, required) for cell in next(lines)[1]]
+
+
+def _tables(path: Path, required: Headings) -> Iterator[_Lines]:
+    if not path.exists() or path.is_dir():
+        raise InputError(f"The table {path} is not a file.")
+    suffix = path.suffix.lower()
+    if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
+        raise InputError(f"{path} cannot be read in this format. Save it as xlsx or CSV.")
+    return (_workbook_lines if suffix in (".xlsx", ".xlsm") else _csv_lines)(path, required)
 
 
 def _rows(path: Path, lines: _Lines, wanted: Headings) -> Iterator[tuple[int, dict[str, str]]]:

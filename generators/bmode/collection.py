@@ -101,7 +101,7 @@ def _list(source: Path, labels: Path | None) -> tuple[Store, list[Entry], list[L
     used = {name for entry in entries for name in (entry.name, *entry.masks)}
     unlabelled = "not in the label table" if labels else "outside the class folders"
     left_out = [
-        LeftOut(source=name, reason=unlabelled if name in layout.masks_of else "an unused mask")
+        LeftOut(source=name, reason=unlabelled if name in layout else "an unused mask")
         for name in store.places
         if name not in used
     ]

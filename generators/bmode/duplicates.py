@@ -1,12 +1,13 @@
 """Near-duplicates among many images: a coarse search names suspects, and texture confirms them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..world import World
 from .folds import Pair, join
+from .images import resize
 from .texture import PATCH, Views, centre, similarity, zoomed_similarity
 
 SUSPECTS = 5
@@ -14,6 +15,8 @@ SUSPECTS = 5
 # Patches are whole numbers of this norm, so float32 holds their products exactly, and no BLAS,
 # thread count or CPU can reorder the suspects.
 _PATCH_NORM = 2048
+_SHRUNK = 20
+"""The side at which a coarse texture of 24 undoes a zoom of about 1.2."""
 
 
 def find_duplicates(
@@ -23,24 +26,29 @@ def find_duplicates(
     pairs = list(known)
     if threshold >= 1:
         return pairs
-    centres = [
-        np.concatenate([_patches(centre(image[view].coarse, PATCH)) for image in images])
-        for view in range(len(Views._fields))
-    ]
+    stretched = _centre_patches(image.stretched.coarse for image in images)
+    to_scale = _centre_patches(image.to_scale.coarse for image in images)
+    shrunk = _centre_patches(resize(image.stretched.coarse, _SHRUNK, _SHRUNK) for image in images)
     groups = join(len(images), pairs)
 
     def matches(index: int) -> list[Pair]:
+        """Among the images whose centres look most like some part of this one."""
         image = images[index]
         outsiders = np.flatnonzero(groups != groups[index])
-        rankings = [
-            _best(outsiders, (_patches(texture.coarse) @ patches.T).max(axis=0))
-            for texture, patches in zip(image, centres, strict=True)
-        ]
+
+        def suspects(coarse: np.ndarray, centres: np.ndarray) -> list[int]:
+            scores = (_patches(coarse) @ centres.T).max(axis=0)[outsiders]
+            return outsiders[np.argsort(-scores, kind="stable")[:SUSPECTS]].tolist()
+
+        alike = suspects(image.stretched.coarse, stretched)
+        # The margin makes room for a crop that is smaller than a patch, at the image's edge.
+        cropped = suspects(np.pad(image.to_scale.coarse, 1), to_scale)
+        zoomed = {*alike[:1], *suspects(image.stretched.coarse, shrunk)[:1]}
         return [
             (index, other)
-            for other in sorted(set().union(*rankings))
+            for other in sorted({*alike, *cropped, *zoomed})
             if similarity(image, images[other]) >= threshold
-            or (other == rankings[0][0] and zoomed_similarity(image, images[other]) >= threshold)
+            or (other in zoomed and zoomed_similarity(image, images[other]) >= threshold)
         ]
 
     # The frames of one long clip fill each other's lists of suspects, so an image that found a
@@ -63,5 +71,5 @@ def _patches(coarse: np.ndarray) -> np.ndarray:
     return np.rint(rows * (_PATCH_NORM / np.maximum(norms, 1)))
 
 
-def _best(among: np.ndarray, scores: np.ndarray) -> list[int]:
-    return among[np.argsort(-scores[among], kind="stable")[:SUSPECTS]].tolist()
+def _centre_patches(textures: Iterable[np.ndarray]) -> np.ndarray:
+    return np.concatenate([_patches(centre(coarse, PATCH)) for coarse in textures])

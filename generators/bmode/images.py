@@ -21,7 +21,7 @@ def decode_mask(data: bytes) -> np.ndarray:
     values = np.atleast_3d(np.asarray(decode_picture(data))).max(axis=2)
     stored = Image.open(io.BytesIO(data))
     # JPEG leaves faint ripples around every edge.
-    marked = values > (127 if stored.format in ("JPEG", "MPO") else 0)
+    marked = values > (values.max() / 2 if stored.format in ("JPEG", "MPO") else 0)
     if not stored.has_transparency_data:
         return marked
     drawn = np.asarray(ImageOps.exif_transpose(stored).convert("RGBA").getchannel("A")) > 0

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...schemas.errors import InputError
 from ..pictures import IMAGE_SUFFIXES
-from ..tables import read_numbered_table
+from ..tables import read_headings, read_numbered_table
 from .layout import Entry, Layout
 
 FILE_HEADINGS = (
@@ -68,13 +68,13 @@ class FileIndex:
 
 def entries_from_table(table: Path, names: Iterable[str], layout: Layout) -> list[Entry]:
     """One entry for each image that the table names. A row for each lesion is merged."""
-    images, files = FileIndex(layout.masks_of), FileIndex(names)
+    images, files = FileIndex(layout), FileIndex(names)
     entries: dict[str, Entry] = {}
     for line, row in read_numbered_table(table, _REQUIRED, _OPTIONAL):
         where = f"{table}, line {line}"
         name = images.find(row["file"], where) or _existing(files, row["file"], where)
         label = " ".join(unicodedata.normalize("NFC", row["label"]).split())
-        if name not in layout.masks_of:
+        if name not in layout:
             # A table made from a listing of the folder names the masks too.
             continue
         if not label:
@@ -87,13 +87,27 @@ def entries_from_table(table: Path, names: Iterable[str], layout: Layout) -> lis
         entries[name] = earlier._replace(masks=tuple(sorted(masks)))
     if not entries:
         raise InputError(f"{table} names no image.")
+    if not any(entry.patient for entry in entries.values()):
+        _refuse_unread_patients(table)
     listed_masks = {mask for entry in entries.values() for mask in entry.masks}
     if both := sorted(listed_masks & entries.keys()):
         raise InputError(f"{table} names {both[0]!r} both as an image and as a mask.")
     return [
-        entry._replace(masks=entry.masks or layout.masks_of[name])
-        for name, entry in sorted(entries.items())
+        entry._replace(masks=entry.masks or layout[name]) for name, entry in sorted(entries.items())
     ]
+
+
+def _refuse_unread_patients(table: Path) -> None:
+    """To pass over a column of patients would let them cross the folds."""
+    read = {heading.replace(" ", "") for heading in _OPTIONAL["patient"]}
+    for heading in read_headings(table, _REQUIRED):
+        letters = re.sub(r"[\W_]", "", heading.casefold())
+        is_a_trait = letters.endswith(("age", "sex", "gender"))
+        if re.search("patient|subject", letters) and letters not in read and not is_a_trait:
+            raise InputError(
+                f"{table} has a column {heading!r}. Head it 'patient' if it identifies patients, "
+                "and otherwise without that word."
+            )
 
 
 def _parts(path: str) -> tuple[str, ...]:

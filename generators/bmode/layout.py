@@ -32,10 +32,8 @@ class Entry(NamedTuple):
     patient: str | None = None
 
 
-class Layout(NamedTuple):
-    masks_of: dict[str, tuple[str, ...]]
-    """By the name of each file that is not a mask."""
-    stray_masks: list[str]
+Layout = dict[str, tuple[str, ...]]
+"""The masks of each file that is not itself a mask."""
 
 
 def pair_masks(names: Sequence[str]) -> Layout:
@@ -67,8 +65,7 @@ def pair_masks(names: Sequence[str]) -> Layout:
             masks.add(name)
         elif name in masks:
             by_key[keys[name]].append(name)
-    masks_of = {name: tuple(by_key.get(keys[name], ())) for name in names if name not in masks}
-    return Layout(masks_of, sorted(masks.difference(*masks_of.values())))
+    return {name: tuple(by_key.get(keys[name], ())) for name in names if name not in masks}
 
 
 def entries_from_folders(layout: Layout) -> list[Entry]:
@@ -79,14 +76,14 @@ def entries_from_folders(layout: Layout) -> list[Entry]:
             for part in name.split("/")[:-1]
             if not (_IMAGE_FOLDER.fullmatch(part) or _SPLIT_FOLDER.fullmatch(part))
         )
-        for name in layout.masks_of
+        for name in layout
     }
     parents = Counter(place[:-1] for place in places.values() if place)
     parent = parents.most_common(1)[0][0] if parents else ()
     entries = []
     for name, place in places.items():
         if place and place[:-1] == parent:
-            entries.append(Entry(name, place[-1], layout.masks_of[name]))
+            entries.append(Entry(name, place[-1], layout[name]))
         elif place != parent[: len(place)]:
             other = next(name for name, place in places.items() if place and place[:-1] == parent)
             raise InputError(

@@ -14,7 +14,7 @@ PATCH = 16
 """The side of the coarse patch that stands for an image in the search."""
 _MAX_SIDE = 2 * SIDE
 _LEVELS_PER_DEVIATION = 60
-_ZOOMS = (1.06, 1.12, 1.19, 1.26)
+_ZOOMS = (1.06, 1.12, 1.19, 1.26, 1.33)
 
 
 class Texture(NamedTuple):
@@ -49,14 +49,11 @@ def similarity(first: Views, second: Views) -> float:
     return max(_correlation(a.fine, b.fine) for a, b in zip(first, second, strict=True))
 
 
-def zoomed_similarity(first: Views, second: Views) -> float:
-    """As `similarity`, where either image may be a crop of the other that was also resized."""
-    pair = first.stretched.fine, second.stretched.fine
-    return max(
-        _correlation(resize(whole, round(SIDE * zoom), round(SIDE * zoom)), crop)
-        for whole, crop in (pair, pair[::-1])
-        for zoom in _ZOOMS
-    )
+def zoomed_similarity(whole: Views, crop: Views) -> float:
+    """As `similarity`, where `crop` was cut from `whole` and then resized."""
+    sides = (round(SIDE * zoom) for zoom in _ZOOMS)
+    enlarged = (resize(whole.stretched.fine, side, side) for side in sides)
+    return max(_correlation(each, crop.stretched.fine) for each in enlarged)
 
 
 def _texture(thumbnail: np.ndarray) -> Texture:

@@ -1,0 +1,204 @@
+"""The B-mode generator on BUSI: entropy, the whole command, the duplicate finder, 10,000 images.
+
+python benchmarks/bmode.py DATA [entropy] [command] [duplicates] [many]
+
+DATA holds `busi/` and `busi-audit/`. The exit status is 1 if a target is missed.
+"""
+
+import argparse
+import io
+import itertools
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+from PIL import Image, ImageDraw
+from skimage.filters.rank import entropy as rank_entropy
+
+from sonoset.generators.bmode import local_entropy
+from sonoset.generators.bmode.audit import read_audit
+from sonoset.generators.bmode.collection import read_collection
+from sonoset.generators.bmode.duplicates import find_duplicates
+from sonoset.generators.bmode.folds import join
+from sonoset.generators.bmode.texture import views
+from sonoset.generators.world import World
+from sonoset.schemas import BmodeRecipe
+
+
+class Busi:
+    def __init__(self, data: Path) -> None:
+        self.folder = data / "busi"
+        collection = read_collection(self.folder, None, World())
+        names = [entry.name for entry in collection.entries]
+        self.labels = [entry.label for entry in collection.entries]
+        self.images = [collection.grey(name) for name in names]
+        audit = read_audit(next((data / "busi-audit").glob("*.csv")), names)
+        self.audit_groups = join(len(names), audit.pairs)
+
+
+def entropy(busi: Busi) -> bool:
+    local_entropy(busi.images[0])
+    ours = theirs = error = 0.0
+    sample = busi.images[::20]
+    for image in sample:
+        writable = image.copy()
+        start = time.process_time()
+        fast = local_entropy(image, 25)
+        middle = time.process_time()
+        reference = rank_entropy(writable, np.ones((25, 25), bool))
+        ours, theirs = ours + middle - start, theirs + time.process_time() - middle
+        error = max(error, np.abs(fast - reference).max())
+    print(
+        f"Entropy of {len(sample)} images: {1e3 * ours / len(sample):.1f} ms each, "
+        f"{theirs / ours:.1f}× scikit-image's speed (target 8×), within {error:.1e} (target 1e-6)"
+    )
+    return theirs / ours >= 8 and error <= 1e-6
+
+
+def command(busi: Busi) -> bool:
+    with tempfile.TemporaryDirectory() as scratch:
+        wall, cpu = generate(busi.folder, Path(scratch, "out"))
+    print(f"All of BUSI on two ranks: {wall:.1f} s (target 60 s), with {cpu:.1f} s of CPU")
+    return wall < 60
+
+
+def duplicates(busi: Busi) -> bool:
+    met = report("BUSI", find_groups(busi.images), busi.audit_groups)
+    screens = [on_a_screen(image) for image in busi.images]
+    report("BUSI, all in one scanner's frame", find_groups(screens), busi.audit_groups)
+
+    # Edited copies of images that have no duplicate in the audit.
+    alone = np.flatnonzero(np.bincount(busi.audit_groups)[busi.audit_groups] == 1)
+    rng = np.random.default_rng(0)
+    chosen = rng.permutation(alone)[: 40 * len(EDITS)]
+    edits = np.repeat(list(EDITS), 40)
+    copies = [EDITS[edit](busi.images[i], rng) for i, edit in zip(chosen, edits, strict=True)]
+    groups = find_groups(busi.images + copies)
+    found = groups[chosen] == groups[len(busi.images) :]
+    for edit in EDITS:
+        print(f"  copies {edit}: {found[edits == edit].sum()} of 40 found")
+    return met
+
+
+def many(busi: Busi) -> bool:
+    """13 unlike versions of BUSI, by mirroring, turning and negating it, at half size.
+
+    The maps are small here, to show the parts of the work that could grow faster than the rows.
+    """
+    versions = list(itertools.product((False, True), (False, True), (0, 2), (0, 1)))[:13]
+    truth = {}
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        for version, (transposed, negated, turns, mirrored) in enumerate(versions):
+            for index, (image, label) in enumerate(zip(busi.images, busi.labels, strict=True)):
+                image = np.rot90(image.T if transposed else image, turns)[:, :: 1 - 2 * mirrored]
+                source = f"{label}/{version}-{index}.png"
+                (scratch / "in" / label).mkdir(parents=True, exist_ok=True)
+                small = Image.fromarray(255 - image if negated else image).reduce(2)
+                small.save(scratch / "in" / source, compress_level=1)
+                truth[source] = version * len(busi.images) + busi.audit_groups[index]
+        (scratch / "recipe.toml").write_text("image_size = 32\ntransform_size = 64\n")
+        wall, cpu = generate(scratch / "in", scratch / "out", "--recipe", scratch / "recipe.toml")
+        rows = pq.read_table(scratch / "out" / "data", columns=["source", "group"]).to_pydict()
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+    print(f"{len(truth):,} images, two ranks: {wall:.0f} s, {cpu:.0f} s of CPU, {peak:.0f} MB each")
+    return report("Groups", rows["group"], [truth[source] for source in rows["source"]])
+
+
+def generate(source: Path, out: Path, *options: object) -> tuple[float, float]:
+    """Wall and CPU seconds of the command."""
+
+    def cpu() -> float:
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    launcher = ["mpiexec", "-n", "2", sys.executable, "-P", "-m", "sonoset.cli"]
+    arguments = ["generate", "bmode", source, "--out", out, *options]
+    start, cpu_start = time.perf_counter(), cpu()
+    subprocess.run([*launcher, *map(str, arguments)], check=True, capture_output=True)
+    return time.perf_counter() - start, cpu() - cpu_start
+
+
+def find_groups(images: list[np.ndarray]) -> np.ndarray:
+    side = float(np.median([np.sqrt(image.size) for image in images]))
+    textures = [views(image, side) for image in images]
+    return join(len(images), find_duplicates(textures, BmodeRecipe().duplicate_threshold, World()))
+
+
+def report(title: str, found, audited) -> bool:
+    def pairs(keys) -> int:
+        return sum(size * (size - 1) // 2 for size in Counter(keys).values())
+
+    kept, largest = pairs(zip(found, audited, strict=True)), max(Counter(found).values())
+    print(
+        f"{title}: {kept} of the audit's {pairs(audited)} pairs together "
+        f"({kept / pairs(audited):.1%}, target 98%), precision {kept / pairs(found):.1%}, "
+        f"largest group {largest} (target 15)"
+    )
+    return kept >= 0.98 * pairs(audited) and largest <= 15
+
+
+def on_a_screen(image: np.ndarray) -> np.ndarray:
+    """Cut to a sector, beside the same text and grey bar as every other image."""
+    screen = Image.new("L", (800, 600))
+    sector = Image.new("L", (560, 500))
+    ImageDraw.Draw(sector).pieslice((-470, -1000, 1030, 500), 67, 113, fill=255)
+    screen.paste(Image.fromarray(image).resize(sector.size), (110, 70), sector)
+    screen.paste(Image.linear_gradient("L").resize((16, 200)), (20, 200))
+    draw = ImageDraw.Draw(screen)
+    draw.text((20, 10), "GENERAL HOSPITAL   ML6-15  Breast   MI 1.2  TIs 0.1", 255, font_size=24)
+    draw.multiline_text((700, 80), "\n".join(["Frq 12.0", "Gn 44", "D 4.0"] * 6), 255, font_size=18)
+    return np.asarray(screen)
+
+
+def cropped(image: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    height, width = (round(length * share) for length in image.shape)
+    top, left = (rng.integers(slack + 1) for slack in np.subtract(image.shape, (height, width)))
+    return image[top : top + height, left : left + width]
+
+
+def resized(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return np.asarray(Image.fromarray(image).resize(shape[::-1]))
+
+
+def annotated(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    picture = Image.fromarray(np.roll(image, rng.integers(-40, 41, 2), (0, 1)))
+    draw = ImageDraw.Draw(picture)
+    draw.text((20, picture.height - 60), "RIGHT BREAST 10:00", 255, font_size=32)
+    draw.rectangle((80, 60, picture.width - 60, picture.height // 2), outline=255, width=3)
+    return np.asarray(picture)
+
+
+def compressed(image: np.ndarray, _: np.random.Generator) -> np.ndarray:
+    buffer = io.BytesIO()
+    Image.fromarray(image).reduce(2).point(lambda p: 255 * (p / 255) ** 0.7).save(buffer, "JPEG")
+    return np.asarray(Image.open(buffer))
+
+
+EDITS = {
+    "shifted by up to 40 pixels and annotated": annotated,
+    "halved, brightened and saved as JPEG": compressed,
+    "cropped to 80% of each side": lambda image, rng: cropped(image, 0.8, rng),
+    "cropped to 60%": lambda image, rng: cropped(image, 0.6, rng),
+    "cropped to 90% and enlarged": lambda image, rng: resized(
+        cropped(image, 0.9, rng), image.shape
+    ),
+    "cropped to 80% and enlarged": lambda image, rng: resized(
+        cropped(image, 0.8, rng), image.shape
+    ),
+}
+PARTS = {part.__name__: part for part in (entropy, command, duplicates, many)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("parts", nargs="*", choices=[*PARTS, []], metavar="part")
+    options = parser.parse_args()
+    loaded = Busi(options.data)
+    results = [PARTS[part](loaded) for part in options.parts or PARTS]
+    sys.exit(not all(results))

@@ -1,0 +1,212 @@
+import shutil
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import datasets
+import numpy as np
+import pytest
+from PIL import Image
+
+from sonoset.cards import generate
+from sonoset.generators.bmode import collection, feature_maps, plan_bmode
+from sonoset.generators.bmode.audit import read_audit
+from sonoset.generators.bmode.credits import BUSI, BUSI_AUDIT_FINGERPRINT
+from sonoset.generators.bmode.folds import join
+from sonoset.generators.bmode.grouping import group_images
+from sonoset.generators.world import World
+from sonoset.schemas import BmodeRecipe, InputError, load_recipe
+from support.bmode import write_bmode_folder
+from support.commands import only_error, sonoset
+from support.folders import checksums
+
+RECIPES = Path(__file__).parents[3] / "recipes"
+SMALL = {"image_size": 32, "transform_size": 64}
+
+
+@pytest.fixture
+def source(tmp_path):
+    return write_bmode_folder(tmp_path / "source", per_class=7)
+
+
+def plan(source, labels=None, audit=None, **fields):
+    return plan_bmode(BmodeRecipe(**SMALL, **fields), [source], World(), labels=labels, audit=audit)
+
+
+def rows(plan):
+    """By the image's name, without folder or suffix."""
+    return {
+        Path(row["source"]).stem: row | {"split": split}
+        for split, count in plan.split_rows.items()
+        for row in plan.rows(split, range(count))
+    }
+
+
+def values_by(rows, key, value):
+    found = defaultdict(set)
+    for row in rows.values():
+        found[row[key]].add(row[value])
+    return found
+
+
+def test_groups_folds_and_splits_agree(source):
+    shutil.copy(source / "benign/benign (5).png", source / "normal/normal (8).png")
+    made = rows(plan(source))
+    assert len(made) == 22
+    assert values_by(made, "split", "fold") == {"train": {2, 3, 4}, "validation": {1}, "test": {0}}
+    assert [len(folds) for folds in values_by(made, "group", "fold").values()] == [1] * 18
+    assert made["normal (2)"]["group"] == "normal/normal (1).png"
+    assert Counter(row["duplicate_count"] for row in made.values()) == {0: 14, 1: 8}
+    conflicts = {name for name, row in made.items() if row["label_conflict"]}
+    assert conflicts == {"benign (5)", "normal (8)"}
+
+
+def test_masks_are_merged(source):
+    made = rows(plan(source))
+    twice = made["benign (3)"]
+    assert (twice["mask_count"], twice["mask"][2, 2], twice["mask"][15, 16]) == (2, 255, 255)
+    assert set(np.unique(twice["mask"])) == {0, 255}
+    assert not made["normal (3)"]["mask"].any()
+
+
+def test_the_papers_folds_leak_and_say_where(source):
+    made = rows(plan(source, protocol="paper"))
+    folds = values_by(made, "group", "fold")
+    leaking = {name for name, row in made.items() if len(folds[row["group"]]) > 1}
+    assert leaking
+    assert leaking == {name for name, row in made.items() if row["duplicate_in_other_fold"]}
+
+
+@pytest.mark.parametrize(("protocol", "unchanged"), [("grouped", True), ("paper", False)])
+def test_only_the_papers_fit_sees_held_out_images(source, protocol, unchanged):
+    before = plan(source, protocol=protocol)
+    for row in rows(before).values():
+        if row["split"] != "train":
+            path = source / row["source"]
+            Image.open(path).point(lambda level: level // 2).save(path)
+    after = plan(source, protocol=protocol)
+    assert (after.extra_files == before.extra_files) == unchanged
+    assert after.inputs_digest != before.inputs_digest
+
+
+def test_the_seed_decides_the_folds_and_nesting_does_not(source, tmp_path):
+    def folds(source, seed):
+        return {name: row["fold"] for name, row in rows(plan(source, seed=seed)).items()}
+
+    assert folds(source, 0) == folds(tmp_path, 0) != folds(source, 1)
+
+
+def test_patients_and_audited_groups_stay_together_and_patients_unnamed(source, tmp_path):
+    lines = [
+        f"{label} ({number}),{label},Jane Doe {number}"
+        for label in ("benign", "malignant")
+        for number in range(1, 8)
+    ]
+    (tmp_path / "labels.csv").write_text("\n".join(["file,label,patient", *lines]))
+    (tmp_path / "audit.csv").write_text("Filename;Objection\n{benign (6)&benign (7)};needle")
+    planned = plan(source, tmp_path / "labels.csv", tmp_path / "audit.csv")
+    made = rows(planned)
+    assert sorted(map(len, values_by(made, "fold", "patient").values())) == [1, 1, 1, 2, 2]
+    assert made["malignant (6)"]["group"] == made["malignant (7)"]["group"]
+    assert made["benign (7)"]["audit_objection"] == "needle"
+    assert not any(row["label_conflict"] for row in made.values())
+    assert "doe" not in repr((made, planned.provenance)).lower()
+    assert Counter(each.reason for each in planned.provenance.left_out) == {
+        "not in the label table": 7,
+        "an unused mask": 7,
+    }
+
+
+def test_a_mask_under_an_unknown_name_is_not_taken_for_an_image(source):
+    shutil.copy(source / "benign/benign (4)_mask.png", source / "benign/outline.png")
+    planned = plan(source)
+    assert sum(planned.split_rows.values()) == 21
+    assert [each.source for each in planned.provenance.left_out] == ["benign/outline.png"]
+
+
+def test_a_file_that_changes_during_the_run_is_noticed(source):
+    planned = plan(source)
+    shutil.copy(source / "benign/benign (4).png", source / "benign/benign (5).png")
+    with pytest.raises(InputError, match=r"benign \(5\).png.*changed during the run"):
+        rows(planned)
+
+
+def test_a_mask_of_another_shape_is_refused(source):
+    Image.new("1", (20, 90)).save(source / "benign/benign (4)_mask.png")
+    with pytest.raises(InputError, match="20 × 90 pixels, which does not fit"):
+        plan(source)
+
+
+def test_too_many_images_are_refused(source, monkeypatch):
+    monkeypatch.setattr(collection, "MAX_IMAGES", 20)
+    with pytest.raises(InputError, match="21 images; the limit is 20"):
+        plan(source)
+
+
+def test_a_truncated_image_stops_every_rank_with_one_message(source, tmp_path):
+    path = source / "normal/normal (4).png"
+    path.write_bytes(path.read_bytes()[:900])
+    result = sonoset("generate", "bmode", source, "--out", tmp_path / "out", ranks=2)
+    assert "normal (4).png" in only_error(result)
+
+
+def test_a_zip_on_three_ranks_repeats_a_folder_on_one_and_loads(source, tmp_path):
+    out = tmp_path / "one"
+    generate(load_recipe(RECIPES / "busi-extended.toml", **SMALL), [source], out)
+    archive = shutil.make_archive(tmp_path / "zipped", "zip", source)
+    options = ["--recipe", out / "recipe.toml", "--out", tmp_path / "three"]
+    result = sonoset("generate", "bmode", archive, *options, ranks=3)
+    assert result.returncode == 0, result.stderr
+    assert checksums(tmp_path / "three") == checksums(out)
+
+    test = datasets.load_dataset(str(out))["test"]
+    assert test.features["label"].names == ["benign", "malignant", "normal"]
+    again = feature_maps(source / test[0]["source"], out)
+    assert len(again) == 9
+    for name, pixels in again.items():
+        assert test[0][name].mode == "L"
+        np.testing.assert_array_equal(test[0][name], pixels)
+
+    card = (out / "README.md").read_text()
+    assert "| benign | 7 |" in card
+    assert "| Groups of near-duplicates | 3 |" in card
+    assert "not for clinical use" in card
+    assert "license: unknown" in card
+    assert "BUSI" not in card
+
+
+def test_the_papers_recipe_differs_from_the_default_in_its_protocol_alone():
+    assert load_recipe(RECIPES / "paper-busi.toml") == BmodeRecipe(protocol="paper")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"entropy_window": 24}, {"extra_entropy_windows": [9, 9]}, {"transform_size": 10**6}],
+)
+def test_a_recipe_that_cannot_be_followed_is_refused(fields):
+    with pytest.raises(InputError, match=next(iter(fields))):
+        load_recipe(kind="bmode", **fields)
+
+
+def test_busi_is_known_by_its_pixels_under_any_name(real_data, source):
+    image = next((real_data / "busi").rglob("benign (4).png"))
+    Image.open(image).convert("RGB").save(source / "benign/renamed.bmp")
+    provenance = plan(source).provenance
+    assert (provenance.credits, provenance.details["busi_images"]) == ((BUSI,), 1)
+
+
+def test_all_of_busi_comes_through_and_its_audited_pairs_stay_together(real_data):
+    busi = collection.read_collection(real_data / "busi", None, World())
+    assert Counter(entry.label for entry in busi.entries) == {
+        "benign": 437,
+        "malignant": 210,
+        "normal": 133,
+    }
+    assert (sum(len(entry.masks) for entry in busi.entries), busi.left_out) == (798, ())
+    found = group_images(busi, BmodeRecipe(), (), World()).group
+    table = real_data / "busi-audit/dataset_comment_list.csv"
+    audit = read_audit(table, [entry.name for entry in busi.entries])
+    audited = join(780, audit.pairs)
+    pairs = np.triu(audited[:, None] == audited, 1)
+    assert (pairs.sum(), audit.fingerprint) == (254, BUSI_AUDIT_FINGERPRINT)
+    assert (found[:, None] == found)[pairs].mean() >= 0.98
+    assert np.bincount(found).max() <= 15
