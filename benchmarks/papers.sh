@@ -1,0 +1,80 @@
+#!/usr/bin/env bash
+# Every table and figure of docs/results.md, from the real sources.
+#
+#     SONOSET_REAL_DATA=FOLDER benchmarks/papers.sh [STAGE...]
+#
+# With no stage, all run in order. Stages on one line below can run side by side. Each one resumes
+# when it is run again, and a training goes on when its budget is raised.
+#
+#     photos  breast  busi  busi-paper                              the datasets
+#     train-photos  train-breast  train-grouped  train-paper        the runs
+#     sound-speed  inversion  bmode                                 the tables and figures
+set -euo pipefail
+
+: "${OUT:=out/papers}"
+: "${RANKS:=1}"   # of each generation
+: "${THREADS:=1}" # of each training
+: "${PHOTO_ROWS:=30000}" "${BREAST_ROWS:=12000}" "${VALIDATION_ROWS:=400}" "${TEST_ROWS:=1000}"
+: "${SOUND_SPEED_MINUTES:=20}" "${BMODE_MINUTES:=45}"
+: "${INVERSION_ROWS:=20}" "${INVERSION_ITERATIONS:=30}"
+# Recipes for a quick trial, such as image_size = 64 and steps_per_epoch = 2.
+: "${BMODE_DATA_RECIPE:=}" "${BMODE_TRAINING_RECIPE:=}"
+
+export OMP_NUM_THREADS=$THREADS OPENBLAS_NUM_THREADS=$THREADS
+launcher=$(dirname "${BASH_SOURCE[0]}")/../mpi_launch.sh
+data=$OUT/data runs=$OUT/runs results=$OUT/results
+
+generate() { # KIND SOURCE NAME OPTION...
+    local command=(sonoset)
+    if ((RANKS > 1)); then command=("$launcher" -n "$RANKS"); fi
+    "${command[@]}" generate "$1" "${SONOSET_REAL_DATA:?must name the folder of the sources}/$2" \
+        --out "$data/$3" "${@:4}"
+}
+
+generate_busi() { # NAME PROTOCOL
+    generate bmode busi "$1" --protocol "$2" --audit "$(echo "$SONOSET_REAL_DATA"/busi-audit/*.csv)" \
+        ${BMODE_DATA_RECIPE:+--recipe "$BMODE_DATA_RECIPE"}
+}
+
+train_busi() { # DATASET PROTOCOL
+    sonoset train "$data/$1" --out "$runs/$2" --protocol "$2" --epochs 30 \
+        --minutes "$BMODE_MINUTES" ${BMODE_TRAINING_RECIPE:+--recipe "$BMODE_TRAINING_RECIPE"}
+}
+
+stage() {
+    local held_out=(--validation "$VALIDATION_ROWS" --test "$TEST_ROWS")
+    case $1 in
+    photos) generate photos open-images-v7 photos --train "$PHOTO_ROWS" "${held_out[@]}" ;;
+    breast) generate phantoms breast-mri-labels breast --train "$BREAST_ROWS" "${held_out[@]}" ;;
+    busi) generate_busi busi grouped ;;
+    busi-paper) generate_busi busi-paper paper ;;
+    train-photos | train-breast)
+        sonoset train "$data/${1#train-}" --out "$runs/${1#train-}-trained" \
+            --minutes "$SOUND_SPEED_MINUTES"
+        ;;
+    train-grouped) train_busi busi grouped ;;
+    train-paper) train_busi busi-paper paper ;;
+    sound-speed)
+        sonoset evaluate "$runs/breast-trained" "$data/breast" "$data/photos" \
+            --beside "$runs/photos-trained" --out "$results/sound-speed"
+        ;;
+    inversion)
+        sonoset invert "$data/photos" --run "$runs/photos-trained" --out "$results/inversion" \
+            --rows "$INVERSION_ROWS" --iterations "$INVERSION_ITERATIONS"
+        ;;
+    bmode)
+        sonoset evaluate "$runs/grouped" "$data/busi" --out "$results/bmode-grouped"
+        sonoset evaluate "$runs/paper" "$data/busi-paper" --out "$results/bmode-paper"
+        ;;
+    *)
+        echo "There is no stage '$1'. The top of this script lists them." >&2
+        exit 2
+        ;;
+    esac
+}
+
+if (($# == 0)); then
+    set -- photos breast busi busi-paper train-photos train-breast train-grouped train-paper \
+        sound-speed inversion bmode
+fi
+for name in "$@"; do stage "$name"; done

@@ -1,0 +1,51 @@
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from sonoset.schemas import InputError
+from sonoset.schemas.training import load_training_recipe
+
+RECIPES = Path(__file__).parents[2] / "recipes"
+
+
+def test_the_shipped_recipes_hold_the_papers_settings():
+    recipes = {
+        path.stem: load_training_recipe(tomllib.loads(path.read_text())["task"], path)
+        for path in RECIPES.glob("train-*.toml")
+    }
+    maps, classes = recipes["train-paper-sound-speed"], recipes["train-paper-bmode"]
+    assert (maps.network, maps.batch_size, maps.epochs, maps.minutes) == ("resnet", 2, 600, None)
+    assert (classes.epochs, classes.batch_size, classes.learning_rate) == (30, 8, 1e-4)
+
+
+def test_a_budget_given_as_an_option_replaces_the_recipes(tmp_path):
+    path = tmp_path / "recipe.toml"
+    path.write_text("epochs = 3\r\nseed = 4\r\n", encoding="utf-8-sig")
+    recipe = load_training_recipe("sound_speed", path, minutes=2, steps=None)
+    assert (recipe.epochs, recipe.minutes, recipe.seed) == (None, 2, 4)
+
+
+@pytest.mark.parametrize(
+    ("task", "text", "changes", "message"),
+    [
+        ("bmode", "epoch = 3", {}, "unknown key 'epoch'"),
+        ("bmode", "task = 'sound_speed'", {}, "for the task sound_speed"),
+        ("bmode", "kind = 'bmode'", {}, "describes a dataset"),
+        ("bmode", "", {"backbone": "hf-hub:a/b"}, "backbone"),
+        ("sound_speed", "", {"protocol": "paper"}, "protocol does not apply"),
+        ("sound_speed", "", {"minutes": float("nan")}, "minutes"),
+        ("sound_speed", "", {"epochs": 0}, "epochs"),
+    ],
+)
+def test_mistakes_are_named(task, text, changes, message, tmp_path):
+    (tmp_path / "recipe.toml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        load_training_recipe(task, tmp_path / "recipe.toml", **changes)
+
+
+def test_importing_the_package_loads_no_torch():
+    code = "import sys, sonoset.trainers; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-P", "-c", code]).returncode == 0
