@@ -110,6 +110,7 @@ def orient(
         profile = surface.profiles[axis]
         front, back = np.array_split(profile[profile > 0], 2)
         others = (other for other in volume.numpy_axes if other != axis)
-        stated = Orientation((axis, *others), (front[: back.size].sum() > back.sum(), False, False))
+        is_wider_first = bool(front[: back.size].sum() > back.sum())
+        stated = Orientation((axis, *others), (is_wider_first, False, False))
     backwards = outward[axis] > 0 if is_open[axis] else stated.backwards[0]
     return Orientation(stated.axes, (bool(backwards), *stated.backwards[1:]))

@@ -1,10 +1,10 @@
-"""The sections of all volumes, of which a rank holds only a bounded part."""
+"""The sections of all volumes, on every rank, in bounded memory."""
 
-from collections import OrderedDict
+import tempfile
+import weakref
 from collections.abc import Sequence
-from dataclasses import replace
 
-from ...schemas.errors import InputError
+from ...schemas.errors import SonosetError
 from ...schemas.phantoms import PhantomsRecipe
 from ..files import SourceFile
 from ..world import World
@@ -12,57 +12,68 @@ from .codes import Codes
 from .section import unpack
 from .survey import Survey, survey_volume
 
-LIBRARY_BYTES = 32 * 2**20
-
-
-def survey_volumes(
-    files: Sequence[SourceFile], recipe: PhantomsRecipe, world: World
-) -> list[Survey]:
-    """Each volume is read by one rank, which shares its sections if there is room for them."""
-
-    def survey(file: SourceFile) -> Survey:
-        found = survey_volume(file, recipe)
-        has_room = found.packed_bytes * len(files) <= LIBRARY_BYTES
-        return found if has_room else replace(found, packed=None)
-
-    return world.map(survey, files, "Reading volumes")
+MEMORY_BYTES = 32 * 2**20
 
 
 class Library:
-    """Keeps the sections of the volumes that were used last, and reads the others again."""
+    """Packed sections, which move to a nameless temporary file once they outgrow memory."""
 
-    def __init__(self, surveys: Sequence[Survey], recipe: PhantomsRecipe) -> None:
-        self.surveys = [replace(survey, packed=None) for survey in surveys]
-        self._recipe = recipe
-        self._held = OrderedDict(
-            (volume, survey.packed) for volume, survey in enumerate(surveys) if survey.packed
-        )
+    def __init__(self) -> None:
+        self._store = tempfile.SpooledTemporaryFile(MEMORY_BYTES)  # noqa: SIM115
+        weakref.finalize(self, self._store.close)
+        self._starts: dict[str, int] = {}
+        self._size = 0
 
-    def codes(self, volume: int, section: int) -> Codes:
-        if volume not in self._held:
-            self._read(volume)
-        self._held.move_to_end(volume)
-        shape = self.surveys[volume].sections["shape"][section]
-        return unpack(self._held[volume][section], tuple(shape))
+    def read_volumes(
+        self, files: Sequence[SourceFile], recipe: PhantomsRecipe, world: World
+    ) -> list[Survey]:
+        """Collective. Each volume is read once, by one rank, which sends its sections to all."""
 
-    def pools(self, volumes: Sequence[int]) -> list[list[int]]:
-        """These volumes in runs, each of which can be held at once."""
-        pools: list[list[int]] = []
-        room = 0
-        for volume in volumes:
-            if self.surveys[volume].packed_bytes > room:
-                pools.append([])
-                room = LIBRARY_BYTES
-            pools[-1].append(volume)
-            room -= self.surveys[volume].packed_bytes
-        return pools
+        def read(file: SourceFile) -> tuple[int, Survey]:
+            survey, packed = survey_volume(file, recipe)
+            self._add(survey, packed)
+            return world.rank, survey
 
-    def _read(self, volume: int) -> None:
-        survey = self.surveys[volume]
-        room = LIBRARY_BYTES - survey.packed_bytes
-        while self._held and sum(self.surveys[each].packed_bytes for each in self._held) > room:
-            self._held.popitem(last=False)
-        again = survey_volume(survey.file, self._recipe)
-        if not again.packed or again.digest != survey.digest:
-            raise InputError(f"{survey.file.name} changed while the dataset was being made.")
-        self._held[volume] = again.packed
+        found = world.map(read, files, "Reading volumes")
+        world.on_each(lambda: self._exchange(found, world))
+        return [survey for _, survey in found]
+
+    def codes(self, survey: Survey, number: int) -> Codes:
+        start = int(survey.sections["end"][number - 1]) if number else 0
+        section = survey.sections[number]
+        return unpack(self._read(survey, start, int(section["end"])), tuple(section["shape"]))
+
+    def _exchange(self, found: Sequence[tuple[int, Survey]], world: World) -> None:
+        failure = None
+        for reader, survey in found:
+            if not (world.comm and survey.sections.size):
+                continue
+            size = int(survey.sections["end"][-1])
+            own = self._read(survey, 0, size) if world.rank == reader else None
+            packed = world.comm.bcast(own, root=reader)
+            try:
+                self._add(survey, packed)
+            except SonosetError as error:
+                # The other ranks are waiting for this one in the next broadcast.
+                failure = error
+        if failure:
+            raise failure
+
+    def _add(self, survey: Survey, packed: bytes) -> None:
+        if survey.digest in self._starts:
+            return
+        try:
+            self._store.seek(self._size)
+            self._store.write(packed)
+            self._store.flush()
+        except OSError as error:
+            raise SonosetError(
+                f"The sections of these volumes do not fit in the temporary folder ({error}). "
+                "Set TMPDIR to a folder with more room."
+            ) from error
+        self._starts[survey.digest] = self._size
+        self._size += len(packed)
+
+    def _read(self, survey: Survey, start: int, end: int) -> bytes:
+        self._store.seek(self._starts[survey.digest] + start)
+        return self._store.read(end - start)

@@ -13,7 +13,7 @@ from ...schemas.manifest import Credit, LeftOut, Provenance
 from ...schemas.phantoms import PhantomsRecipe, phantom_columns
 from ..plan import Plan, digest
 from ..world import World
-from .library import Library, survey_volumes
+from .library import Library
 from .order import RowOrder
 from .rows import TUMOR_SPLIT, PhantomRows
 from .sources import find_volumes, subject_of
@@ -43,22 +43,21 @@ def plan_phantoms(recipe: PhantomsRecipe, sources: Sequence[Path], world: World)
             f"The recipe's subjects name {strays[0]}, which is no volume here; "
             f"the first is called {files[0].name}."
         )
-    surveys, subjects, left_out = _usable(survey_volumes(files, recipe, world), recipe)
-    library = Library(surveys, recipe)
-    surveys = library.surveys
+    library = Library()
+    surveys, subjects, left_out = _usable(library.read_volumes(files, recipe, world), recipe)
     parts = partition(surveys, subjects, recipe)
 
     orders = {}
     for split in SPLITS:
         wanted = getattr(recipe, split)
-        orders[split] = RowOrder(split, wanted, library, parts, recipe.seed)
+        orders[split] = RowOrder(split, wanted, parts, recipe.seed)
         if wanted != 0 and not orders[split].section_count:
             raise InputError(
                 f"No slice is left for {split}, once tumours and the gaps between splits are "
                 f"dropped. Add volumes, try another seed, or leave it out with --{split} 0."
             )
     twins, tumor_rows = _twins(recipe, orders["test"], surveys)
-    rows = PhantomRows(recipe, library, parts, orders, twins)
+    rows = PhantomRows(recipe, surveys, library, parts, orders, twins)
     if tumor_rows:
         # Tumours that fit nowhere are refused now, and not after all the other splits are solved.
         world.on_root(lambda: len(next(rows(TUMOR_SPLIT, range(1)))))

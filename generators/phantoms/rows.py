@@ -17,6 +17,7 @@ from .drawing import Placement
 from .library import Library
 from .order import RowOrder
 from .splits import Partition
+from .survey import Survey
 
 TUMOR_SPLIT = "test_tumor"
 
@@ -24,6 +25,7 @@ TUMOR_SPLIT = "test_tumor"
 @dataclass(frozen=True)
 class PhantomRows:
     recipe: PhantomsRecipe
+    surveys: Sequence[Survey]
     library: Library
     partition: Partition
     orders: Mapping[str, RowOrder]
@@ -41,7 +43,7 @@ class PhantomRows:
     def _row(self, split: str, index: int) -> tuple[Row, Placement]:
         recipe, acquisition = self.recipe, self.recipe.acquisition
         volume, number, repeat = self.orders[split][index]
-        survey = self.library.surveys[volume]
+        survey = self.surveys[volume]
         section = survey.sections[number]
 
         rng = seeded_rng(recipe.seed, split, index)
@@ -51,7 +53,7 @@ class PhantomRows:
             name: tissue.speed_m_s + rng.uniform(-1, 1) * tissue.jitter_m_s
             for name, tissue in recipe.tissues.items()
         }
-        codes, circle = self.library.codes(volume, number), tuple(section["circle"].tolist())
+        codes, circle = self.library.codes(survey, number), tuple(section["circle"].tolist())
         placement = Placement(codes, survey.pixel_size, circle, recipe, flipped, rotation_deg)
 
         source = f"{survey.file.name}#slice{section['slice_index']:03d}-breast{section['breast']}"

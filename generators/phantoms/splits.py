@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +17,18 @@ TRAIN, VALIDATION, TEST = range(3)
 DROPPED = -1
 MIN_SUBJECTS = 5
 MIN_GAP_SLICES = 2
+LAYOUT_DRAWS = 100
+ENOUGH_OF_SHARE = 0.8
 
 Numbers = NDArray[np.int8]
+
+
+class _Layout(NamedTuple):
+    """Five blocks from front to back: train, held out, train, held out, train."""
+
+    edges: NDArray[np.float64]
+    """Between the blocks, as shares of a volume's slices."""
+    splits: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -54,7 +64,10 @@ def partition(
         splits = [np.full(n, split_of[each]) for n, each in zip(lengths, subjects, strict=True)]
     else:
         unit = "block"
-        cut = [_by_blocks(*pair, recipe) for pair in zip(surveys, subjects, strict=True)]
+        cut = []
+        for survey, subject in zip(surveys, subjects, strict=True):
+            own = [each for each, name in zip(surveys, subjects, strict=True) if name == subject]
+            cut.append(_cut(survey, _choose_layout(own, subject, recipe), recipe.gap_fraction))
         splits, blocks = [each[0] for each in cut], [each[1] for each in cut]
 
     dropped = Counter(gap=sum(int((each == DROPPED).sum()) for each in splits))
@@ -75,25 +88,40 @@ def _shares(count: int, recipe: PhantomsRecipe) -> Numbers:
     return numbers
 
 
-def _by_blocks(survey: Survey, subject: str, recipe: PhantomsRecipe) -> tuple[Numbers, Numbers]:
-    """Five blocks from front to back: train, held out, train, held out, train.
-
-    They lie at the same relative depths in all of a subject's volumes.
-    """
+def _choose_layout(surveys: Sequence[Survey], subject: str, recipe: PhantomsRecipe) -> _Layout:
+    """For all of a subject's volumes: the first draw in which tumours and gaps starve no split."""
     rng = seeded_rng(recipe.seed, "blocks", subject)
-    fraction = {VALIDATION: recipe.validation_fraction, TEST: recipe.test_fraction}
-    first, second = rng.permutation([VALIDATION, TEST]).tolist()
-    train = 1 - sum(fraction.values())
-    edges = np.cumsum(
-        [rng.uniform(0.15, 0.5) * train, fraction[first], train / 3, fraction[second]]
-    )
+    train = 1 - recipe.validation_fraction - recipe.test_fraction
+    # Gaps come out of the training blocks, so less is asked of them.
+    shares = np.array([train / 2, recipe.validation_fraction, recipe.test_fraction])
 
+    def draw() -> _Layout:
+        first, second = rng.permutation([VALIDATION, TEST]).tolist()
+        front, middle, _ = rng.dirichlet([1, 1, 1]) * train
+        edges = np.cumsum([front, shares[first], middle, shares[second]])
+        return _Layout(edges, (TRAIN, first, TRAIN, second, TRAIN))
+
+    def poorest_split(layout: _Layout) -> float:
+        tumor_free = np.concatenate(
+            [
+                _cut(survey, layout, recipe.gap_fraction)[0][~survey.sections["has_tumor"]]
+                for survey in surveys
+            ]
+        )
+        counts = np.bincount(tumor_free[tumor_free != DROPPED], minlength=len(SPLITS))
+        return min((counts / shares).min(), ENOUGH_OF_SHARE * tumor_free.size)
+
+    return max((draw() for _ in range(LAYOUT_DRAWS)), key=poorest_split)
+
+
+def _cut(survey: Survey, layout: _Layout, gap_fraction: float) -> tuple[Numbers, Numbers]:
+    """The split and the block of each section."""
     depths, slice_of = np.unique(survey.sections["depth"].astype(int), return_inverse=True)
-    blocks = np.searchsorted(edges, (np.arange(len(depths)) + 0.5) / len(depths)).astype(np.int8)
-    splits = np.array([TRAIN, first, TRAIN, second, TRAIN], dtype=np.int8)[blocks]
-    gap = max(MIN_GAP_SLICES, np.ceil(recipe.gap_fraction * (depths[-1] + 1)))
+    blocks = np.searchsorted(layout.edges, (np.arange(len(depths)) + 0.5) / len(depths))
+    splits = np.array(layout.splits, dtype=np.int8)[blocks]
+    gap = max(MIN_GAP_SLICES, np.ceil(gap_fraction * (depths[-1] + 1)))
     for held_out in (TEST, VALIDATION):
         if (own := depths[splits == held_out]).size:
             is_near = (depths >= own[0] - gap) & (depths <= own[-1] + gap)
             splits[is_near & (splits != held_out)] = DROPPED
-    return splits[slice_of], blocks[slice_of]
+    return splits[slice_of], blocks[slice_of].astype(np.int8)

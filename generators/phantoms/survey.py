@@ -33,9 +33,10 @@ SECTION_FIELDS = np.dtype(
         ("has_tumor", np.bool_),
         ("shape", np.int16, 2),
         ("circle", np.float64, 3),
+        ("end", np.int64),
     ]
 )
-"""What every rank knows of every section. `depth` counts slices from the foremost section."""
+"""`depth` counts slices from the foremost section, and `end` bytes of the volume's packed codes."""
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,10 @@ class Survey:
     sections: NDArray[Any]
     dropped: Counter[str]
     digest: str
-    packed_bytes: int
-    packed: list[bytes] | None
-    """Each section's codes, unless they were let go to save memory."""
 
 
-def survey_volume(file: SourceFile, recipe: PhantomsRecipe) -> Survey:
+def survey_volume(file: SourceFile, recipe: PhantomsRecipe) -> tuple[Survey, bytes]:
+    """What the volume holds, and the packed codes of its sections, one after another."""
     with open_volume(file) as volume:
         own = None if isinstance(recipe.labels, str) else recipe.labels
         water = [label for label, name in own.items() if name == "water"] if own else [0]
@@ -82,35 +81,30 @@ def survey_volume(file: SourceFile, recipe: PhantomsRecipe) -> Survey:
     if recipe.keeps_true_size and breasts:
         _check_true_size(file.name, breasts, is_in_mm=bool(volume.voxel_size_mm))
     kept, dropped = _select(breasts, pixel_size, recipe)
-    depths = np.array([section.slice_index for _, section in kept], dtype=int)
-    depths *= -1 if orientation.backwards[0] else 1
-    sections = np.array(
-        [
-            (
-                each.slice_index,
-                depth - depths.min(),
-                breast,
-                each.has_tumor,
-                each.shape,
-                each.circle,
-            )
-            for (breast, each), depth in zip(kept, depths, strict=True)
-        ],
-        dtype=SECTION_FIELDS,
-    )
-    packed = [section.packed for _, section in kept]
-    return Survey(
+    packed = b"".join(section.packed for _, section in kept)
+    survey = Survey(
         file=file,
         table=table_name,
         pixel_size=pixel_size,
         is_in_mm=bool(volume.voxel_size_mm),
         overrules_header=volume.orientation not in (None, orientation),
-        sections=sections,
+        sections=_tabulate(kept, backwards=orientation.backwards[0]),
         dropped=dropped,
-        digest=hashlib.sha256(b"".join(packed)).hexdigest(),
-        packed_bytes=sum(map(len, packed)),
-        packed=packed,
+        digest=hashlib.sha256(packed).hexdigest(),
     )
+    return survey, packed
+
+
+def _tabulate(kept: list[tuple[int, Section]], *, backwards: bool) -> NDArray[Any]:
+    table = np.zeros(len(kept), dtype=SECTION_FIELDS)
+    if kept:
+        for field in ("slice_index", "has_tumor", "shape", "circle"):
+            table[field] = [getattr(section, field) for _, section in kept]
+        table["breast"] = [breast for breast, _ in kept]
+        table["end"] = np.cumsum([len(section.packed) for _, section in kept])
+        depths = -table["slice_index"] if backwards else table["slice_index"]
+        table["depth"] = depths - depths.min()
+    return table
 
 
 def _check_true_size(name: str, breasts: list[list[Section]], *, is_in_mm: bool) -> None:

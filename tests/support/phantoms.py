@@ -3,6 +3,7 @@
 import numpy as np
 
 from sonoset.generators.phantoms import plan_phantoms
+from sonoset.generators.phantoms.drawing import Placement
 from sonoset.generators.world import World
 from sonoset.schemas import PhantomsRecipe
 
@@ -66,13 +67,13 @@ def slice_index(row):
 
 def upright_maps(plan):
     """Each section of the first volume as it is, from front to back."""
-    from sonoset.generators.phantoms.drawing import Placement
-
     library, values = plan.rows.library, np.arange(8, dtype=np.float32)
-    survey = library.surveys[0]
+    survey = plan.rows.surveys[0]
     return np.array(
         [
-            Placement(library.codes(0, n), survey.pixel_size, circle, plan.rows.recipe).draw(values)
+            Placement(library.codes(survey, n), survey.pixel_size, circle, plan.rows.recipe).draw(
+                values
+            )
             for n, circle in enumerate(survey.sections["circle"])
         ]
     )

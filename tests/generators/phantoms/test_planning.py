@@ -1,11 +1,12 @@
 import itertools
+import tempfile
 from collections import Counter
 
 import numpy as np
 import pytest
 
 from sonoset.generators.phantoms import library
-from sonoset.schemas import InputError
+from sonoset.schemas import InputError, SonosetError
 from support.commands import sonoset
 from support.folders import checksums, rows_by_split
 from support.geometry import SMALL_RING_TOML
@@ -61,6 +62,13 @@ def test_few_people_are_split_by_blocks_with_gaps(tmp_path, seed):
     for first, second in itertools.combinations([rows(made, split) for split in SPLITS], 2):
         assert min(abs(slice_index(a) - slice_index(b)) for a in first for b in second) > 5
         assert not {row["group"] for row in first} & {row["group"] for row in second}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_blocks_are_laid_around_a_long_tumour(tmp_path, seed):
+    labels = TO_PELICANO[dome((120, 40, 40))]
+    labels[50:100, 20, 20] = -3
+    assert all(plan(save(tmp_path, "a.npy", labels), seed=seed).split_rows.values())
 
 
 def test_the_papers_protocol_deals_slices(people):
@@ -168,25 +176,19 @@ def test_true_size_needs_a_voxel_size_and_cuts_nothing_off(tmp_path):
         assert 1 < area_mm2 / (np.count_nonzero(dome()[slice_index(row)]) * 4**2) < 1.2
 
 
-def test_volumes_too_many_to_hold_take_turns(people, monkeypatch):
-    whole = plan(people)
-    monkeypatch.setattr(library, "LIBRARY_BYTES", 3 * whole.rows.library.surveys[0].packed_bytes)
-    made = plan(people, train=500)
-    reads, survey_volume = [], library.survey_volume
-    monkeypatch.setattr(library, "survey_volume", lambda *a: reads.append(a) or survey_volume(*a))
-    train = rows(made, "train")
-    assert len(reads) == 8
-    assert len(made.rows.library._held) <= 3
-    assert {row["source"] for row in train} == {row["source"] for row in rows(whole, "train")}
-    same_rows(made.rows("train", range(3)), train[:3])
+def test_sections_that_outgrow_memory_give_the_same_rows(people, monkeypatch):
+    held = plan(people, train=50)
+    monkeypatch.setattr(library, "MEMORY_BYTES", 20_000)
+    spilled = plan(people, train=50)
+    assert (held.rows.library._store._rolled, spilled.rows.library._store._rolled) == (False, True)
+    same_rows(rows(spilled, "train"), rows(held, "train"))
 
 
-def test_a_volume_that_changes_before_it_is_read_again_is_named(tmp_path, monkeypatch):
-    monkeypatch.setattr(library, "LIBRARY_BYTES", 1)
-    made = plan(save(tmp_path, "a.npy", dome()), test=0)
-    save(tmp_path, "a.npy", dome(mark=1))
-    with pytest.raises(InputError, match=r"a\.npy changed"):
-        rows(made, "train")
+def test_a_temporary_folder_that_fails_is_explained(people, tmp_path, monkeypatch):
+    monkeypatch.setattr(library, "MEMORY_BYTES", 1)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "gone"))
+    with pytest.raises(SonosetError, match="TMPDIR"):
+        plan(people)
 
 
 def test_the_command_repeats_its_bytes_on_two_ranks(tmp_path):

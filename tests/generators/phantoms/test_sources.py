@@ -63,7 +63,7 @@ def test_an_array_without_skin_needs_its_axis(tmp_path):
     with pytest.raises(InputError, match="coronal_axis"):
         plan(path, labels="oa-breast")
     made = plan(path, labels="oa-breast", coronal_axis=1)
-    radii = made.rows.library.surveys[0].sections["circle"][:, 2]
+    radii = made.rows.surveys[0].sections["circle"][:, 2]
     assert radii[0] < radii[-1] / 2
 
 
@@ -89,7 +89,7 @@ def test_oa_breast_as_downloaded_and_as_hdf5(tmp_path):
     assert gland_y < 60
     assert vessel_x < 60 < 66 < gland_x
     other = plan(tmp_path / "Neg_35_Left.h5")
-    assert other.rows.library.surveys[0].digest == made.rows.library.surveys[0].digest
+    assert other.rows.surveys[0].digest == made.rows.surveys[0].digest
 
 
 def test_oa_breast_files_of_the_wrong_size_are_named(tmp_path):
