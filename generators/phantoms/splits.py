@@ -64,10 +64,14 @@ def partition(
         splits = [np.full(n, split_of[each]) for n, each in zip(lengths, subjects, strict=True)]
     else:
         unit = "block"
-        cut = []
-        for survey, subject in zip(surveys, subjects, strict=True):
-            own = [each for each, name in zip(surveys, subjects, strict=True) if name == subject]
-            cut.append(_cut(survey, _choose_layout(own, subject, recipe), recipe.gap_fraction))
+        pairs = list(zip(surveys, subjects, strict=True))
+        layouts = {
+            subject: _choose_layout(
+                [own for own, name in pairs if name == subject], subject, recipe
+            )
+            for subject in set(subjects)
+        }
+        cut = [_cut(survey, layouts[subject], recipe.gap_fraction) for survey, subject in pairs]
         splits, blocks = [each[0] for each in cut], [each[1] for each in cut]
 
     dropped = Counter(gap=sum(int((each == DROPPED).sum()) for each in splits))
