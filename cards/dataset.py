@@ -7,19 +7,31 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
+from PIL.Image import DecompressionBombError
 from pydantic import TypeAdapter, ValidationError
 
 from ..generators.plan import Row
 from ..schemas.acquisition import Acquisition
 from ..schemas.errors import InputError
-from ..schemas.manifest import MANIFEST_NAME, Manifest, RelativePath, read_manifest
+from ..schemas.manifest import MANIFEST_NAME, Manifest, RelativePath, ShardRecord, read_manifest
 from ..schemas.recipe import Recipe
 from ..schemas.recipe_file import RECIPE_NAME, load_recipe
 from ..schemas.scattering import ScatteringRecipe
 from .address import HubAddress, parse_address
 from .shard_rows import read_shard
 from .stores import FolderStore, HubStore
+
+READ_ERRORS = (
+    pa.ArrowException,
+    OSError,
+    ValueError,
+    KeyError,
+    SyntaxError,
+    DecompressionBombError,
+)
+"""What a damaged shard raises. SyntaxError is Pillow's word for a broken PNG."""
 
 _RELATIVE_PATH: TypeAdapter[str] = TypeAdapter(RelativePath)
 
@@ -75,11 +87,7 @@ class Dataset:
             raise InputError(f"{self.name} has no column '{min(unknown)}'.")
         if limit is not None and limit < 0:
             raise InputError(f"The limit on rows must not be negative, and is {limit}.")
-        shards = (
-            read_shard(self.file(shard.path), self.manifest.columns, names)
-            for shard in self.manifest.shards
-            if shard.split == split
-        )
+        shards = (self._read(each, names) for each in self.manifest.shards if each.split == split)
         return itertools.islice(itertools.chain.from_iterable(shards), limit)
 
     def load(self, split: str | None = None, **options: Any) -> Any:
@@ -90,6 +98,15 @@ class Dataset:
         if overrides := self.store.header_overrides():
             raise InputError(f"{self.name} holds {overrides[0]}, which would override its card.")
         return datasets.load_dataset(**self.store.load_arguments() | options, split=split)
+
+    def _read(self, shard: ShardRecord, names: Sequence[str] | None) -> Iterator[Row]:
+        file = self.file(shard.path)
+        try:
+            yield from read_shard(file, self.manifest.columns, names)
+        except READ_ERRORS as error:
+            raise InputError(
+                f"{shard.path} of {self.name} cannot be read; `sonoset verify` says why."
+            ) from error
 
 
 def open_dataset(address: str | Path) -> Dataset:

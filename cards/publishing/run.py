@@ -46,11 +46,14 @@ def publish(
     attribution: str | None = None,
     replace_card: bool = False,
     dry_run: bool = False,
+    sample: int | None = None,
+    solver: str = "auto",
     world: World | None = None,
 ) -> Publication:
     """Verify `folder`, then upload it under `config` (by default its kind) and tag that commit.
 
-    The folder is never changed. Under MPI the ranks share the verification, and the root uploads.
+    The folder is never changed. `sample` and `solver` are those of `verify`. Under MPI the ranks
+    share the verification, and the root uploads.
     """
     from .transfer import Transfer
 
@@ -63,7 +66,7 @@ def publish(
     if public:
         check_may_be_public(provenance)
     world.on_root(lambda: _check_token(dry_run, world))
-    verification = verify(dataset, world=world)
+    verification = verify(dataset, sample=sample, solver=solver, world=world)
 
     def send() -> Publication:
         with tempfile.TemporaryDirectory(prefix="sonoset-publish-") as name:

@@ -31,17 +31,20 @@ def leak_findings(
         f"{where(second)}: its id is not unique, since {where(first)} has it too."
         for first, second in _examples(table, "id", "position")
     ]
-    notes = []
-    for side in sides:
-        for key in ("group", "source"):
-            if recipe.protocol != "paper":
-                problems += [
-                    f"{where(second)}: its {key} {second[key]!r:.80} leaks from {side} "
-                    f"{first[side]} into {second[side]}; it is also in {where(first)}."
-                    for first, second in _examples(table, key, side)
-                ]
-            elif key == "group":
-                notes.append(_overlap(table, side))
+    if recipe.protocol != "paper":
+        leaks = [
+            f"{where(second)}: its {key} {second[key]!r:.80} leaks from {side} {first[side]} "
+            f"into {second[side]}; it is also in {where(first)}."
+            for side in sides
+            for key in ("group", "source")
+            for first, second in _examples(table, key, side)
+        ]
+        return problems + leaks, []
+    notes = [_overlap(table, "group", side) for side in sides]
+    if recipe.kind == "phantoms":
+        # There a group is one section, and the overlap is between its neighbours in the volume.
+        volumes = pc.replace_substring_regex(table["source"], "#slice[^#]*$", "")
+        notes.append(_overlap(table.append_column("volume", volumes), "volume", "split"))
     return problems, notes
 
 
@@ -76,11 +79,11 @@ def _examples(table: pa.Table, key: str, side: str) -> Iterator[tuple[dict, dict
         yield rows.slice(0, 1).to_pylist()[0], others.slice(0, 1).to_pylist()[0]
 
 
-def _overlap(table: pa.Table, side: str) -> str:
-    shared = _straddling(table, "group", side).combine_chunks()
-    rows = pc.sum(pc.is_in(table["group"], shared)).as_py()
-    groups = pc.count_distinct(table["group"]).as_py()
+def _overlap(table: pa.Table, key: str, side: str) -> str:
+    shared = _straddling(table, key, side).combine_chunks()
+    rows = pc.sum(pc.is_in(table[key], shared)).as_py()
+    distinct = pc.count_distinct(table[key]).as_py()
     return (
-        f"Overlap under the paper's protocol: {len(shared):,} of {groups:,} groups lie in more "
+        f"Overlap under the paper's protocol: {len(shared):,} of {distinct:,} {key}s lie in more "
         f"than one {side}, with {rows:,} of {len(table):,} rows."
     )

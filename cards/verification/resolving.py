@@ -50,7 +50,7 @@ class Resolver:
             raise InputError(
                 f"Solving a row again with {self.engine} needs about {needed / 1e9:,.1f} GB for "
                 f"each rank, and each can have {offered / 1e9:,.1f} GB. Run fewer ranks on a "
-                "machine, or check all but the solves with --sample 0."
+                "machine, choose the other --solver, or check all but the solves with --sample 0."
             )
 
     def signals(self, row: Row) -> NDArray[Any]:

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from PIL import Image
 
 from ...generators.plan import Row
 from ...generators.resources import memory_offered
@@ -15,6 +14,7 @@ from ...generators.statistics import merge_statistics, statistics_of
 from ...schemas.columns import Column, features
 from ...schemas.errors import InputError
 from ...schemas.manifest import ShardRecord, Statistics
+from ..dataset import READ_ERRORS
 from ..shard_rows import read_shard
 from ..signals import complex_signals
 from .files import checksum_problem
@@ -24,9 +24,6 @@ from .rows import SIGNAL_TOLERANCE, cell_problems, difference, physics_problems
 
 MAX_PROBLEMS_PER_SHARD = 3
 BYTES_PER_DECODED_VALUE = 24
-
-# Pillow reports a broken PNG as SyntaxError, and pyarrow a broken page as OSError.
-_UNREADABLE = (pa.ArrowException, OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 
 
 @dataclass
@@ -82,7 +79,7 @@ def _rows(shard: ShardRecord, file: Path, columns: Sequence[Column]) -> Iterator
         for row in read_shard(file, columns):
             yield row
             rows_read += 1
-    except _UNREADABLE as error:
+    except READ_ERRORS as error:
         raise _UnreadableShardError(
             f"{shard.path} cannot be read from row {rows_read} on: {str(error).rstrip('. ')}."
         ) from error
@@ -103,6 +100,8 @@ def _check_layout(parquet: pq.ParquetFile, shard: ShardRecord, schema: pa.Schema
             fail(f"its column {held.name} has the type {held.type}, and not {expected.type}")
     if metadata.num_rows != shard.rows:
         fail(f"it holds {metadata.num_rows:,} rows, and the manifest says {shard.rows:,}")
+    # On a damaged footer `group.column` aborts the process, where this raises. It keeps no values.
+    parquet.scan_contents()
     offered = memory_offered(1)
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
         values = sum(group.column(index).num_values for index in range(group.num_columns))

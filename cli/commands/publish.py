@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .verify import print_verification
+from .verify import Sample, Solver, print_verification
 
 if TYPE_CHECKING:
     from ...cards.publishing import Publication
@@ -47,6 +47,8 @@ def publish(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show what would happen, and change nothing.")
     ] = False,
+    sample: Sample = None,
+    solver: Solver = "auto",
 ) -> None:
     """Verify a dataset, then upload it to the Hugging Face Hub as one commit and one tag."""
     from huggingface_hub.utils import disable_progress_bars
@@ -67,6 +69,8 @@ def publish(
             attribution=attribution,
             replace_card=replace_card,
             dry_run=dry_run,
+            sample=sample,
+            solver=solver,
             world=world,
         )
     if world.is_root:

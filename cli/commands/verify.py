@@ -7,6 +7,18 @@ import typer
 if TYPE_CHECKING:
     from ...cards.verification import Verification
 
+Sample = Annotated[
+    int | None,
+    typer.Option(min=0, help="How many rows to solve again. [default: 16, fewer if slow]"),
+]
+Solver = Annotated[
+    str,
+    typer.Option(
+        metavar="auto|petsc|frontal",
+        help="Solves them. auto takes the engine that did not make them, if it is installed.",
+    ),
+]
+
 
 def register(app: typer.Typer) -> None:
     app.command()(verify)
@@ -17,18 +29,9 @@ def verify(
     all_rows: Annotated[
         bool, typer.Option("--all", help="Solve every row again. mpirun shares the work.")
     ] = False,
-    sample: Annotated[
-        int | None,
-        typer.Option(min=0, help="How many rows to solve again. [default: 16, fewer if slow]"),
-    ] = None,
+    sample: Sample = None,
     seed: Annotated[int, typer.Option(help="Decides which rows those are.")] = 0,
-    solver: Annotated[
-        str,
-        typer.Option(
-            metavar="auto|petsc|frontal",
-            help="auto takes the engine that did not make the rows, if it is installed.",
-        ),
-    ] = "auto",
+    solver: Solver = "auto",
 ) -> None:
     """Prove that a dataset is whole, free of leaks and physically right."""
     from huggingface_hub.utils import disable_progress_bars

@@ -57,6 +57,12 @@ def test_unknown_splits_and_columns_are_named(tiny_photos, arguments, cause):
         open_dataset(tiny_photos).rows(*arguments)
 
 
+def test_a_damaged_shard_is_named(folder):
+    (folder / shard_path(folder, "test")).write_bytes(b"PAR1")
+    with pytest.raises(InputError, match=r"data/test-00000-of-00001\.parquet .* cannot be read"):
+        list(open_dataset(folder).rows("test"))
+
+
 def test_addresses_on_the_hub(folder, monkeypatch):
     monkeypatch.chdir(folder.parent.parent)
     assert parse_address("lab/usct") == HubAddress("lab/usct")

@@ -11,7 +11,7 @@ def hub(tmp_path, monkeypatch):
 
 
 def test_publishing_and_verifying_the_published_version(hub, tiny_photos):
-    command = ("publish", tiny_photos, "lab/usct", "--tag", "v1.0.0")
+    command = ("publish", tiny_photos, "lab/usct", "--tag", "v1.0.0", "--sample", 0)
     assert "--licence ID" in only_error(sonoset(*command, "--public"))
 
     foretold = sonoset(*command, "--dry-run")

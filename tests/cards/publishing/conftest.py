@@ -26,7 +26,7 @@ def waits(monkeypatch):
 
 @pytest.fixture
 def publish(hub):
-    return functools.partial(publishing.publish, repository="lab/usct", tag="v1.0.0")
+    return functools.partial(publishing.publish, repository="lab/usct", tag="v1.0.0", sample=1)
 
 
 @pytest.fixture(scope="session")

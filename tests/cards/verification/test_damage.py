@@ -66,6 +66,13 @@ def test_a_flipped_byte_with_matching_checksums(folder, column, depth):
     assert the_problem(folder).startswith(f"{SHARD} cannot be read")
 
 
+def test_a_footer_that_contradicts_itself(folder):
+    optional, required = b"\x25\x02\x18\x02id", b"\x25\x00\x18\x02id"
+    (folder / SHARD).write_bytes((folder / SHARD).read_bytes().replace(optional, required))
+    reseal(folder)
+    assert the_problem(folder, 0).startswith(f"{SHARD} cannot be read")
+
+
 def test_a_missing_shard(folder):
     (folder / SHARD).unlink()
     assert the_problem(folder) == f"{SHARD} is missing from photos."

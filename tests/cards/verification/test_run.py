@@ -7,10 +7,12 @@ from sonoset.cards import generate
 from sonoset.cards.verification import VerificationError, verify
 from sonoset.cards.verification.leaks import leak_findings
 from sonoset.cards.verification.resolving import Resolver, sample_rows
-from sonoset.schemas import Acquisition, BmodeRecipe, InputError
+from sonoset.schemas import Acquisition, BmodeRecipe, InputError, PhantomsRecipe
 from support.bmode import write_bmode_folder
 from support.folders import checksums
+from support.geometry import SMALL_RING
 from support.needs import need
+from support.phantoms import dome, save
 from support.photos import tiny_recipe
 from support.tampering import change_row, manifest_of, rows_of, shard_path
 
@@ -62,6 +64,15 @@ def test_test_tumor_counts_as_part_of_test(tiny_photos):
 
     assert not leaks(test)
     assert leaks(train)
+
+
+def test_phantoms_under_the_papers_protocol_report_their_shared_volumes(tmp_path):
+    recipe = PhantomsRecipe(acquisition=SMALL_RING, protocol="paper", train=4, validation=1, test=2)
+    generate(recipe, [save(tmp_path / "volumes", "breast.npy", dome())], tmp_path / "breast")
+    assert (
+        "1 of 1 volumes lie in more than one split"
+        in verify(tmp_path / "breast", sample=0).notes[1]
+    )
 
 
 def test_b_mode_folds_may_not_split_a_group(tmp_path):
