@@ -1,8 +1,8 @@
 """FiftyOne's App, on loopback, for as long as the caller wants it."""
 
 import contextlib
-import logging
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,14 +12,16 @@ from typing import TYPE_CHECKING
 from ...generators.progress import Progress
 from ...schemas.errors import InputError, import_extra
 from .database import connected_database
-from .ports import LOOPBACK, free_port
 from .samples import to_fiftyone
 from .selection import Selection
+from .services import LOOPBACK, free_port, running
 
 if TYPE_CHECKING:
     import fiftyone
 
 USUAL_PORT = 5151
+
+_SERVER_SCRIPT = Path(__file__).with_name("server.py")
 
 
 @dataclass(frozen=True)
@@ -41,21 +43,17 @@ def open_app(
     progress = progress or Progress()
     _app_port(port)
     os.environ.setdefault("FIFTYONE_DO_NOT_TRACK", "true")
-    fo = import_extra("fiftyone", "view")
+    import_extra("fiftyone", "view")
     with contextlib.ExitStack() as stack:
-        logger = logging.getLogger("fiftyone")
-        stack.callback(logger.setLevel, logger.level)
-        logger.setLevel(logging.WARNING)
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sonoset-view-")))
         stack.enter_context(connected_database(folder / "database"))
         dataset = to_fiftyone(selection, folder, progress)
         stack.callback(dataset.delete)
         progress.note("Starting FiftyOne's App.")
-        # Chosen last: FiftyOne would take over any App that had come to listen there meanwhile.
+        # Again, since another program may have taken the port meanwhile.
         port = _app_port(port)
-        # Left to itself, FiftyOne listens on every address when it runs in a container.
-        session = fo.Session(dataset, address=LOOPBACK, port=port, remote=True, auto=False)
-        stack.callback(session.close)
+        server = [sys.executable, "-P", str(_SERVER_SCRIPT), LOOPBACK, str(port), dataset.name]
+        stack.enter_context(running(server, port, "FiftyOne's App did not start."))
         yield App(f"http://{LOOPBACK}:{port}", dataset)
 
 

@@ -5,15 +5,13 @@ import contextlib
 import os
 import shutil
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from ...schemas.errors import SonosetError
-from .ports import LOOPBACK, free_port, is_listening
+from .services import LOOPBACK, free_port, running
 
 URI_VARIABLE = "FIFTYONE_DATABASE_URI"
-START_SECONDS = 120
 
 
 @contextlib.contextmanager
@@ -64,33 +62,16 @@ def private_mongod(folder: Path) -> Iterator[str]:
 
     FiftyOne's own folder is never used: another version of mongod would upgrade it for good.
     """
-    from fiftyone.core.service import Service
-
-    program, port, log = find_mongod(), free_port(), folder / "mongod.log"
+    program, port = find_mongod(), free_port()
     folder.mkdir()
-
-    class Mongod(Service):
-        """A service's watcher stops it even when this process is killed."""
-
-        service_name = "sonoset-mongod"
-        allow_headless = True
-        command = [  # noqa: RUF012
-            *(program, "--dbpath", str(folder), "--logpath", str(log)),
-            *("--bind_ip", LOOPBACK, "--port", str(port), "--nounixsocket"),
-            # By default it would claim half of a login node's memory.
-            *("--wiredTigerCacheSizeGB", "0.5"),
-        ]
-
-    service = Mongod()
-    try:
-        deadline = time.monotonic() + START_SECONDS
-        while not is_listening(port):
-            if service.child.poll() is not None or time.monotonic() > deadline:
-                raise SonosetError(
-                    f"{program} did not start. Set {URI_VARIABLE} to a running MongoDB, or draw a "
-                    "contact sheet with --png FILE."
-                )
-            time.sleep(0.05)
+    arguments = [
+        *(program, "--dbpath", str(folder), "--bind_ip", LOOPBACK, "--port", str(port)),
+        # By default it would claim half of a login node's memory.
+        *("--nounixsocket", "--wiredTigerCacheSizeGB", "0.5"),
+    ]
+    failure = (
+        f"{program} did not start. Set {URI_VARIABLE} to a running MongoDB, or draw a contact "
+        "sheet with --png FILE."
+    )
+    with running(arguments, port, failure):
         yield f"mongodb://{LOOPBACK}:{port}"
-    finally:
-        service.stop()

@@ -11,11 +11,18 @@ from .selection import Shown
 
 ERROR_FIELD = "error_m_s"
 GROUP_ROWS_FIELD = "group_rows"
+PREDICTION_PREFIXES = (ERROR_FIELD, "correct", "probability_", "score_")
+FIFTYONE_FIELDS = {"id", "filepath", "tags", "metadata", "created_at", "last_modified_at", "frames"}
 
-# FiftyOne's own fields and ours. A stranger's column called filepath must not choose the file.
+# A stranger's column called filepath must not choose the file that is shown.
 _TAKEN = {
-    *("id", "filepath", "tags", "metadata", "created_at", "last_modified_at", "frames"),
-    *("split", "outline", "predicted", "correct", ERROR_FIELD, GROUP_ROWS_FIELD),
+    *FIFTYONE_FIELDS,
+    "split",
+    "outline",
+    "predicted",
+    "correct",
+    ERROR_FIELD,
+    GROUP_ROWS_FIELD,
 }
 
 

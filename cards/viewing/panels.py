@@ -1,5 +1,7 @@
 """What is drawn for a row: the card's own panels, with masks, attenuation and predictions."""
 
+import functools
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,8 +19,6 @@ class ScatteringPanels:
     reads = ("sound_speed", "attenuation", "tumor_mask", "signal_real", "signal_imag")
 
     def __init__(self, dataset: Dataset, frequency: int, total: bool) -> None:
-        from ...solvers import water_signals
-
         acquisition = dataset.acquisition
         frequencies_hz = acquisition.frequencies_hz
         if not 0 <= frequency < len(frequencies_hz):
@@ -26,8 +26,15 @@ class ScatteringPanels:
             raise InputError(f"The frequency is an index, and {dataset.name} has {choices}.")
         self._band = slice(frequency, frequency + 1)
         self._map_shape = acquisition.map_shape
-        alone = acquisition.model_copy(update={"frequencies_hz": frequencies_hz[self._band]})
-        self._water = None if total else water_signals(alone)
+        self._ring = acquisition.model_copy(update={"frequencies_hz": frequencies_hz[self._band]})
+        self._total = total
+
+    @functools.cached_property
+    def _water(self) -> NDArray[np.complex128] | None:
+        """Solved at the one frequency, and only once every option has been checked."""
+        from ...solvers import water_signals
+
+        return None if self._total else water_signals(self._ring)
 
     def check(self, prediction: Prediction) -> None:
         if prediction.sound_speed is None or prediction.sound_speed.shape != self._map_shape:

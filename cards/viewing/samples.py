@@ -11,12 +11,26 @@ import numpy as np
 
 from ...generators.progress import Progress
 from ...schemas.errors import import_extra
-from .fields import ERROR_FIELD, GROUP_ROWS_FIELD, Label, prediction_fields, row_fields
+from .fields import (
+    ERROR_FIELD,
+    FIFTYONE_FIELDS,
+    GROUP_ROWS_FIELD,
+    PREDICTION_PREFIXES,
+    Label,
+    prediction_fields,
+    row_fields,
+)
 from .selection import Selection
 from .strip import OUTLINE_COLOUR
 
 if TYPE_CHECKING:
     import fiftyone
+
+_METADATA = ("size_bytes", "mime_type", "width", "height", "num_channels")
+_PICTURE_GROUPS = {
+    "metadata": [f"metadata.{name}" for name in _METADATA],
+    "primitives": ["id", "filepath", "created_at", "last_modified_at"],
+}
 
 
 def to_fiftyone(
@@ -82,8 +96,25 @@ def _save_views(dataset: "fiftyone.Dataset") -> None:
 def _set_appearance(dataset: "fiftyone.Dataset") -> None:
     import fiftyone as fo
 
+    schema = dataset.get_field_schema()
+    own = [name for name in schema if name not in FIFTYONE_FIELDS]
+    labels = [name for name in own if isinstance(schema[name], fo.EmbeddedDocumentField)]
+    answers = [name for name in own if name.startswith(PREDICTION_PREFIXES)]
+    groups = {
+        "tags": ["tags", "_label_tags"],
+        "labels": labels,
+        "prediction": answers,
+        "row": [name for name in own if name not in labels + answers],
+    }
+    config = dataset.app_config
+    config.sidebar_groups = [
+        fo.SidebarGroupDocument(name=name, paths=paths) for name, paths in groups.items() if paths
+    ] + [
+        fo.SidebarGroupDocument(name=name, paths=paths, expanded=False)
+        for name, paths in _PICTURE_GROUPS.items()
+    ]
+    # Masks are hidden unless asked for.
+    config.active_fields = fo.core.odm.dataset.ActiveFields(paths=labels, exclude=False)
     outline = {"path": "outline", "fieldColor": OUTLINE_COLOUR}
-    dataset.app_config.color_scheme = fo.ColorScheme(
-        opacity=1.0, fields=[outline] if dataset.has_field("outline") else []
-    )
+    config.color_scheme = fo.ColorScheme(opacity=1.0, fields=[outline] * ("outline" in labels))
     dataset.save()

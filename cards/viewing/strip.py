@@ -55,7 +55,7 @@ def draw_strip(tiles: Sequence[Tile]) -> Strip:
 @functools.cache
 def font() -> ImageFont.FreeTypeFont:
     """Matplotlib's, since a login node may have no fonts and Pillow's own lacks accents."""
-    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), 13)
+    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans-Bold.ttf"), 14)
 
 
 def _draw_panel(picture: Image.Image, panel: Panel, left: int, side: int) -> None:

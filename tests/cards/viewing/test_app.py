@@ -1,0 +1,178 @@
+"""The real App, on a real MongoDB, in a real browser."""
+
+import contextlib
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from sonoset.cards.dataset import open_dataset
+from sonoset.cards.viewing import database, open_app, select_rows, to_fiftyone
+from sonoset.schemas import InputError, SonosetError
+from support.browser import browser_page
+from support.commands import command_line, only_error, sonoset
+from support.needs import need, need_program
+from support.viewing import predict_benign, predict_too_fast
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:fiftyone")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _apart_from_the_users_fiftyone(tmp_path_factory):
+    need("fiftyone")
+    need_program("mongod")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("FIFTYONE_DATABASE")]:
+            patch.delenv(name)
+        patch.setenv("FIFTYONE_CONFIG_PATH", str(tmp_path_factory.mktemp("fiftyone") / "none"))
+        yield
+
+
+@pytest.fixture(scope="class")
+def fo(tmp_path_factory):
+    """FiftyOne on a database that commands find through FIFTYONE_DATABASE_URI."""
+    import fiftyone
+
+    with database.connected_database(tmp_path_factory.mktemp("mongo") / "data"):
+        yield fiftyone
+
+
+@contextlib.contextmanager
+def viewing(*arguments, scratch):
+    """The running command, its address and its descendants."""
+    scratch.mkdir()
+    with psutil.Popen(
+        command_line("view", *arguments, "--port=0", "--no-browser"),
+        env=os.environ | {"TMPDIR": str(scratch)},
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            url = re.search(r"http://\S+", process.stdout.readline())[0]
+            yield process, url, process.children(recursive=True)
+        finally:
+            if process.poll() is None:
+                process.kill()
+
+
+def all_end(processes):
+    _, left = psutil.wait_procs(processes, timeout=0.5)
+    for _ in range(200):
+        # Orphans stay zombies in a container whose first process reaps none.
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if all(each.status() == psutil.STATUS_ZOMBIE for each in left):
+                return True
+        _, left = psutil.wait_procs(left, timeout=0.5)
+    return False
+
+
+def test_the_app_shows_the_rows_on_loopback_and_leaves_nothing(small_bmode, tmp_path):
+    with viewing(small_bmode, scratch=tmp_path / "tmp") as (process, url, children):
+        sockets = [each for child in children for each in child.net_connections()]
+        listening = [each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN]
+        assert listening == ["127.0.0.1", "127.0.0.1"]
+        with browser_page() as page:
+            with page.expect_response(lambda reply: "/media?" in reply.url) as picture:
+                page.goto(url)
+            assert picture.value.ok
+            page.wait_for_selector("canvas")
+            for text in ("18 samples", "duplicate_group", "fold", "outline"):
+                page.get_by_text(text, exact=True).wait_for()
+            page.goto(f"{page.url}?view=duplicates")
+            page.get_by_text("6 samples", exact=True).wait_for()
+
+            # The tab is still open, which keeps FiftyOne's own server from ending.
+            process.send_signal(signal.SIGINT)
+            assert process.wait(timeout=120) == 0
+    assert all_end(children)
+    assert not list((tmp_path / "tmp").glob("sonoset*"))
+
+
+def test_the_database_and_the_app_end_with_a_killed_command(tiny_photos, tmp_path):
+    with viewing(tiny_photos, "--limit=1", scratch=tmp_path / "tmp") as (process, _, children):
+        assert "mongod" in [child.name() for child in children]
+        process.kill()
+    assert all_end(children)
+
+
+def test_a_missing_or_broken_mongod_is_explained(tiny_photos, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "python"))
+    monkeypatch.setattr("fiftyone.constants.FIFTYONE_DB_BIN_DIR", str(tmp_path))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    advice = "conda install.*FIFTYONE_DATABASE_URI.*--png"
+    with pytest.raises(SonosetError, match=advice), open_app(select_rows(tiny_photos), port=0):
+        pass
+    monkeypatch.undo()
+    monkeypatch.setattr(database, "find_mongod", lambda: need_program("false"))
+    with pytest.raises(SonosetError, match="did not start"), open_app(select_rows(tiny_photos), 0):
+        pass
+
+
+def test_a_silent_server_is_named_without_its_password(tiny_photos):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        port = silent.getsockname()[1]
+        uri = f"mongodb://me:secret@127.0.0.1:{port}/?serverSelectionTimeoutMS=100&connectTimeoutMS=100"
+        result = sonoset("view", tiny_photos, "--port=0", env={"FIFTYONE_DATABASE_URI": uri})
+    assert "FIFTYONE_DATABASE_URI" in only_error(result)
+    assert "secret" not in result.stderr
+
+
+def test_a_taken_port_is_refused(tiny_photos):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        app = open_app(select_rows(tiny_photos), port=other.getsockname()[1])
+        with pytest.raises(InputError, match="is taken"), app:
+            pass
+
+
+class TestOnTheUsersDatabase:
+    def test_every_draw_is_a_field(self, fo, tiny_photos, tmp_path):
+        samples = to_fiftyone(select_rows(tiny_photos), tmp_path)
+        rows = list(open_dataset(tiny_photos).rows("validation"))
+        view = samples.match(fo.ViewField("split") == "validation")
+        assert view.values("row_id") == [row["id"] for row in rows]
+        for name in ("source", "group", "scale", "rotation_deg", "crop_x_px"):
+            assert view.values(name) == [row[name] for row in rows]
+
+    def test_the_largest_errors_come_first(self, fo, tiny_photos, tmp_path):
+        path = predict_too_fast(tiny_photos, tmp_path / "p")
+        samples = to_fiftyone(select_rows(tiny_photos, predictions=path), tmp_path)
+        worst = samples.load_saved_view("Largest errors")
+        assert worst.values("error_m_s") == pytest.approx([30, 20, 10])
+        assert worst.values("score_ood_z") == [3, 2, 1]
+
+    def test_duplicates_are_neighbours_and_mistakes_are_listed(self, fo, small_bmode, tmp_path):
+        path = predict_benign(small_bmode, tmp_path / "p")
+        samples = to_fiftyone(select_rows(small_bmode, predictions=path), tmp_path)
+        for name in ("Duplicates", "Shared groups"):
+            sources = samples.load_saved_view(name).values("source")
+            assert [sorted(sources[i : i + 2]) for i in range(0, len(sources), 2)] == [
+                [f"{label}/{label} ({number}).png" for number in (1, 2)]
+                for label in ("benign", "malignant", "normal")
+            ]
+        assert len(samples.load_saved_view("One tile per group")) == 15
+        mistakes = samples.load_saved_view("Mistakes")
+        assert mistakes.count_values("label.label") == {"malignant": 6, "normal": 6}
+        assert mistakes.distinct("predicted.confidence") == [0.75]
+
+    def test_other_datasets_outlive_the_command_and_tags_are_printed(
+        self, fo, tiny_photos, tmp_path
+    ):
+        fo.Dataset("photos", persistent=True)
+        fo.Dataset("not persistent")
+        before = fo.list_datasets()
+        with viewing(tiny_photos, "--limit=3", scratch=tmp_path / "tmp") as (process, _, children):
+            assert "mongod" not in [child.name() for child in children]
+            (own,) = set(fo.list_datasets()) - set(before)
+            fo.load_dataset(own).match({"split": "test"}).tag_samples("odd")
+            # FiftyOne clears out the database when its last client leaves.
+            fo.core.odm.database._disconnect()
+            process.terminate()
+            assert process.stdout.read() == "Tagged 'odd': test-000000\n"
+            assert process.wait() == 0
+        with database.connected_database(tmp_path / "unused"):
+            assert fo.list_datasets() == before
