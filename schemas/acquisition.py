@@ -81,11 +81,11 @@ class Acquisition(Value):
 
     @model_validator(mode="after")
     def _check_ring_fits(self) -> Self:
-        needed = math.ceil(self.ring_diameter_m / self.spacing_m) + 2 * ELEMENT_HALF_WIDTH_NODES + 1
+        needed = np.ceil(self.ring_diameter_m / self.spacing_m) + 2 * ELEMENT_HALF_WIDTH_NODES + 1
         if self.grid_size < needed:
             raise InputError(
                 f"a grid of {self.grid_size} nodes cannot hold the ring and its elements; "
-                f"it needs at least {needed}"
+                f"it needs at least {needed:.6g}"
             )
         return self
 

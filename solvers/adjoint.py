@@ -55,7 +55,7 @@ def misfit_and_gradient(
 def _fourth_order(acquisition: Acquisition, kdx: Array, solution: Solution, mixing: Array) -> Array:
     """Σ mixing·∂S/∂(k·dx) at each node. Only A's diagonal, −(k·dx)², depends on it."""
     overlap = np.zeros(kdx.size, np.complex128)
-    for block in source_blocks(len(mixing)):
+    for block in source_blocks(len(mixing), kdx.size):
         adjoint = solution.fields @ mixing[:, block]
         overlap[solution.nodes] += _sum_over_sources(adjoint, solution.fields[:, block])
     return 2 * kdx * overlap.reshape(kdx.shape)
@@ -77,7 +77,7 @@ def _compact(acquisition: Acquisition, kdx: Array, solution: Solution, mixing: A
         return np.diff(np.diff(fields, axis=0), axis=1)
 
     total = np.zeros(kdx.shape, np.complex128)
-    for block in source_blocks(len(mixing)):
+    for block in source_blocks(len(mixing), kdx.size):
         forward = on_grid(solution.fields[:, block])
         adjoint = on_grid(solution.fields @ mixing[:, block])
         total += d_mass * _sum_over_sources(adjoint, forward)

@@ -7,6 +7,9 @@ from ..schemas import Acquisition, InputError, SonosetError
 
 Engine = Literal["petsc", "frontal"]
 
+MAX_REDUCED_GRID_SIZE = 256
+"""Past this size PETSc solves the whole grid: the rim's dense block would be too large for it."""
+
 
 def installed_engines() -> tuple[Engine, ...]:
     return ("frontal", "petsc") if util.find_spec("petsc4py") else ("frontal",)

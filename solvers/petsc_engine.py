@@ -8,13 +8,11 @@ from scipy import sparse
 
 from ..schemas import Acquisition
 from .discretisation import symmetric_matrix
+from .engines import MAX_REDUCED_GRID_SIZE
 from .medium import Array, Medium
 from .petsc_solver import PetscSolver
 from .regions import Region, build_region
 from .solution import Request, Share, Solution, solve_sources
-
-MAX_REDUCED_GRID_SIZE = 256
-"""Past this size, the dense block on the rim is too large to hold as a sparse matrix."""
 
 
 class Plan(NamedTuple):

@@ -119,8 +119,10 @@ class PetscSolver:
                 pc.setFactorOrdering("natural")
         self._ksp.setFromOptions()
         self._sparse_factors = None
-        if package == "mumps" and pc.getType() in ("cholesky", "lu"):
-            pc.setFactorSetUpSolverType()
+        if pc.getType() not in ("cholesky", "lu"):
+            return
+        pc.setFactorSetUpSolverType()
+        if pc.getFactorSolverType() == "mumps":
             for control, value in MUMPS_CONTROLS.items():
                 pc.getFactorMatrix().setMumpsIcntl(control, value)
             # MUMPS saves half its solve on sparse sources, but takes them only past the KSP.

@@ -9,7 +9,7 @@ from scipy import sparse
 from .medium import Array
 from .residual import check_residual, probe
 
-SOURCES_AT_ONCE = 64
+FIELD_VALUES_AT_ONCE = 6_000_000
 
 Share = Callable[[Callable[[], Any]], Any]
 """Runs a builder on one rank, and gives every rank its result."""
@@ -32,9 +32,10 @@ class Solution(NamedTuple):
     """(nodes, sources). It has no columns unless fields were requested."""
 
 
-def source_blocks(count: int) -> Iterator[slice]:
+def source_blocks(count: int, node_count: int) -> Iterator[slice]:
     """Many sources are solved a few at a time, which bounds the memory."""
-    return (slice(start, start + SOURCES_AT_ONCE) for start in range(0, count, SOURCES_AT_ONCE))
+    step = max(FIELD_VALUES_AT_ONCE // node_count, 4)
+    return (slice(start, start + step) for start in range(0, count, step))
 
 
 def solve_sources(
@@ -49,7 +50,7 @@ def solve_sources(
     signals = np.empty((count, weights.shape[1]), np.complex128)
     fields = np.empty((len(nodes), count if request.fields else 0), np.complex128)
     touched = np.flatnonzero(np.diff(weights.indptr))
-    for block in source_blocks(count):
+    for block in source_blocks(count, len(nodes)):
         sources = weights[:, request.sources[block]].astype(np.complex128)
         solved, mixture = solve(sources), probe(sources.shape[1])
         with np.errstate(all="ignore"):

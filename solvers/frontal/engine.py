@@ -58,7 +58,7 @@ class FrontalEngine:
         signals = -elimination.factor(region.values(medium, frequency), block)
         sources = request.sources if request.fields else request.sources[:0]
         fields = np.empty((len(region.nodes), len(sources)), np.complex128)
-        for some in source_blocks(len(sources)):
+        for some in source_blocks(len(sources), region.size):
             # With −1 on an element's own unknown, the nodes' equations read A p = W.
             solved = elimination.substitute(-np.eye(region.element_count)[:, sources[some]])
             elimination.check(solved @ probe(solved.shape[1]))

@@ -46,7 +46,7 @@ def build_tree(region: Region) -> Tree:
         own = np.arange(bounds[front], bounds[front + 1], dtype=np.uint32)
         inherited = [unknowns[child][region.group_sizes[child] :] for child in children]
         reached = np.sort(np.concatenate([own, region.columns[entries], *inherited]))
-        members = reached[np.append(True, reached[1:] != reached[:-1])]
+        members = np.append(reached[:1], reached[1:][reached[1:] != reached[:-1]])
         for child in children:
             parents[child] = front
             places[child] = members.searchsorted(unknowns[child])

@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+
+from sonoset.schemas import Acquisition, InputError, SonosetError
+from sonoset.solvers import (
+    check_resolution,
+    choose_engine,
+    engines,
+    estimate_cost,
+    simulate,
+    simulate_wavefields,
+)
+from support.geometry import SMALL_RING
+
+
+def with_one_node(value, elsewhere=1500.0):
+    values = np.full(SMALL_RING.map_shape, elsewhere)
+    values[20, 7] = value
+    return values
+
+
+@pytest.mark.parametrize(
+    ("sound_speed", "cause"),
+    [
+        (with_one_node(np.nan), r"NaN or infinity, first at \[20, 7\]"),
+        (with_one_node(np.inf), "NaN or infinity"),
+        (with_one_node(0), "above zero"),
+        (with_one_node(-1500), "above zero"),
+        (with_one_node(1.5), "too coarse.*m/s"),
+        (np.full((44, 45), 1500), r"shape \(44, 45\)"),
+        (np.full((1, 44, 44), 1500), "shape"),
+        (np.full((44, 44), 1500 + 1j), "real numbers"),
+        (None, "real numbers"),
+    ],
+)
+def test_a_bad_map_is_refused(sound_speed, cause):
+    with pytest.raises(InputError, match=cause):
+        simulate(sound_speed, SMALL_RING)
+
+
+@pytest.mark.parametrize(
+    ("attenuation", "cause"),
+    [
+        (with_one_node(np.nan, 0.0), "attenuation map holds NaN"),
+        (with_one_node(-0.1, 0.0), "zero or more"),
+        (with_one_node(1500, 0.0), "too coarse for an attenuation"),
+        (0.5, "attenuation map has shape"),
+    ],
+)
+def test_bad_attenuation_is_refused(attenuation, cause):
+    with pytest.raises(InputError, match=cause):
+        simulate(SMALL_RING.water_map(), SMALL_RING, attenuation=attenuation)
+
+
+def test_a_maps_type_and_layout_do_not_matter():
+    speed = with_one_node(1600)
+    expected = simulate(speed, SMALL_RING)
+    for same in (speed.astype(np.int16), speed.astype(">f4"), speed.tolist(), speed.copy("F")):
+        np.testing.assert_array_equal(simulate(same, SMALL_RING), expected)
+
+
+@pytest.mark.parametrize(
+    ("preset", "changes", "cause"),
+    [
+        ("ring20", {"frequencies_hz": (500e3, 1e6)}, "drift"),
+        ("ring20", {"frequencies_hz": (500,)}, "in hertz"),
+        ("ring220", {"stencil": "fourth-order"}, 'drift by 4.7 rad.*"compact"'),
+        ("ring220", {"frequencies_hz": (1e6,)}, "wavelength spans"),
+    ],
+)
+def test_a_grid_that_does_not_suit_the_frequency_is_refused(preset, changes, cause):
+    check_resolution(Acquisition.preset(preset), 1382)
+    with pytest.raises(InputError, match=cause):
+        check_resolution(Acquisition.preset(preset, **changes), 1500)
+
+
+@pytest.mark.parametrize("sources", [[], [16], [-1], [0.5], 3])
+def test_sources_must_be_elements(sources):
+    with pytest.raises(InputError, match="from 0 to 15"):
+        simulate_wavefields(SMALL_RING.water_map(), SMALL_RING, sources=sources)
+
+
+def test_what_cannot_fit_in_memory_is_refused(monkeypatch):
+    memory = type("Memory", (), {"total": 10**9})
+    monkeypatch.setattr("psutil.virtual_memory", lambda: memory)
+    ring220 = Acquisition.preset("ring220")
+    with pytest.raises(InputError, match=r"need about .* GB"):
+        simulate(ring220.water_map(), ring220)
+    with pytest.raises(InputError, match="choose fewer"):
+        simulate_wavefields(SMALL_RING.water_map(), SMALL_RING, sources=[0] * 100_000)
+
+
+def test_the_choice_of_engine(monkeypatch):
+    monkeypatch.setattr(engines, "installed_engines", lambda: ("frontal", "petsc"))
+    assert choose_engine(SMALL_RING) == "frontal"
+    assert choose_engine(SMALL_RING, "petsc") == "petsc"
+    assert choose_engine(SMALL_RING, ranks_per_solve=2) == "petsc"
+    with pytest.raises(InputError, match="petsc solver only"):
+        choose_engine(SMALL_RING, "frontal", ranks_per_solve=2)
+    with pytest.raises(InputError, match="unknown solver 'mumps'"):
+        choose_engine(SMALL_RING, "mumps")
+
+    monkeypatch.setattr(engines, "installed_engines", lambda: ("frontal",))
+    assert choose_engine(SMALL_RING) == "frontal"
+    with pytest.raises(SonosetError, match="conda install"):
+        choose_engine(SMALL_RING, "petsc")
+
+
+@pytest.mark.parametrize("engine", ["frontal", "petsc"])
+def test_cost_grows_with_the_job(engine):
+    presets = Acquisition.preset("ring20"), Acquisition.preset("ring220")
+    small, large = (estimate_cost(each, engine) for each in presets)
+    assert large.seconds_per_row > 100 * small.seconds_per_row
+    assert small.bytes_per_rank < 350e6 < large.bytes_per_rank < 2.25e9
+
+
+def test_sharing_a_solve_spreads_its_memory():
+    huge = Acquisition.preset("ring220", spacing_m=0.1e-3)
+    alone, shared = (estimate_cost(huge, "petsc", ranks_per_solve=ranks) for ranks in (1, 16))
+    assert shared.bytes_per_rank < alone.bytes_per_rank / 2

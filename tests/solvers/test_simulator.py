@@ -1,0 +1,134 @@
+"""The engines against the whole system solved by SciPy, and against themselves."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from threadpoolctl import threadpool_limits
+
+from sonoset.schemas import Acquisition
+from sonoset.solvers import Simulator, simulate, simulate_wavefields, solution
+from sonoset.solvers.discretisation import element_weights
+from support.geometry import SMALL_RING
+from support.solving import (
+    COMPACT_RING,
+    ENGINES,
+    difference,
+    installed,
+    rough_attenuation,
+    rough_map,
+    run_script,
+    whole_grid_signals,
+)
+
+
+@pytest.fixture(params=ENGINES)
+def engine(request):
+    return installed(request.param)
+
+
+@pytest.mark.parametrize("name", ENGINES)
+@settings(max_examples=15, derandomize=True, deadline=None, database=None)
+@given(
+    ring_nodes=st.floats(0.5, 40),
+    margin=st.integers(9, 14),
+    element_count=st.integers(2, 70),
+    stencil=st.sampled_from(["fourth-order", "compact"]),
+    water_attenuation=st.sampled_from([0.0, 0.3]),
+    attenuating=st.booleans(),
+)
+def test_any_geometry_gives_the_whole_grids_answer(
+    name, ring_nodes, margin, element_count, stencil, water_attenuation, attenuating
+):
+    acquisition = Acquisition(
+        ring_diameter_m=ring_nodes * 187.5e-6,
+        grid_size=int(np.ceil(ring_nodes)) + margin + 1,
+        element_count=element_count,
+        stencil=stencil,
+        pml_nodes=8,
+        water_speed_m_s=1482.7,
+        water_attenuation_db_cm_mhz=water_attenuation,
+    )
+    speed = rough_map(acquisition)
+    attenuation = rough_attenuation(acquisition) if attenuating else None
+    simulator = Simulator(acquisition, installed(name))
+    signals = simulator.signals(speed, attenuation)
+    assert difference(signals, whole_grid_signals(speed, acquisition, attenuation)) < 1e-9
+    assert simulator.redone == 0
+
+
+def test_the_preset_gives_the_whole_grids_answer(engine):
+    ring20 = Acquisition.preset("ring20")
+    speed, simulator = rough_map(ring20), Simulator(ring20, engine)
+    assert difference(simulator.signals(speed), whole_grid_signals(speed, ring20)) < 1e-9
+    assert simulator.redone == 0
+
+
+@pytest.mark.parametrize("acquisition", [SMALL_RING, COMPACT_RING])
+@pytest.mark.parametrize("changed", ["speed", "attenuation"])
+def test_one_node_outside_the_ring_is_not_ignored(acquisition, changed, engine):
+    maps = {"speed": rough_map(acquisition), "attenuation": np.zeros(acquisition.map_shape)}
+    before = simulate(maps["speed"], acquisition, engine)
+    maps[changed][1, -2] += 60
+    after = simulate(maps["speed"], acquisition, engine, attenuation=maps["attenuation"])
+    exact = whole_grid_signals(maps["speed"], acquisition, maps["attenuation"])
+    assert difference(after, exact) < 1e-9
+    assert difference(after, before) > 1e-5
+
+
+@pytest.mark.parametrize("acquisition", [SMALL_RING, COMPACT_RING])
+def test_turns_and_flips_permute_the_signals(acquisition):
+    speed, count = rough_map(acquisition), acquisition.element_count
+    signals, elements = simulate(speed, acquisition), np.arange(count)
+    for moved, order in [(np.rot90(speed), elements + count // 4), (speed[::-1], -elements)]:
+        expected = signals[:, order % count][:, :, order % count]
+        assert difference(simulate(moved, acquisition), expected) < 1e-9
+
+
+def test_bytes_depend_on_neither_history_nor_threads_nor_who_built_the_plan(engine):
+    acquisition = Acquisition(ring_diameter_m=0.012, frequencies_hz=(400e3, 500e3))
+    speed, plans = rough_map(acquisition), []
+
+    def keep(build):
+        plan = build()
+        plans.append(pickle.dumps(plan))
+        return plan
+
+    expected = Simulator(acquisition, engine, share=keep).signals(speed).tobytes()
+    assert len(plans) == 1
+    with threadpool_limits(2):
+        received = Simulator(acquisition, engine, share=lambda build: pickle.loads(plans[0]))
+        received.signals(rough_map(acquisition, seed=5), rough_attenuation(acquisition))
+        assert received.signals(speed).tobytes() == expected
+        received.signals(rough_map(acquisition, outside=1520))
+        assert received.signals(speed).tobytes() == expected
+        assert Simulator(acquisition, engine).signals(speed).tobytes() == expected
+
+
+def test_threads_can_share_simulate():
+    maps = [rough_map(SMALL_RING, seed) for seed in range(40)]
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(lambda speed: simulate(speed, SMALL_RING), maps))
+    np.testing.assert_array_equal(together, [simulate(speed, SMALL_RING) for speed in maps])
+
+
+def test_wavefields_read_at_the_elements_are_the_signals(engine, monkeypatch):
+    monkeypatch.setattr(solution, "FIELD_VALUES_AT_ONCE", 35_000)  # uneven blocks of sources
+    speed, layer = rough_map(COMPACT_RING), COMPACT_RING.pml_nodes
+    fields = simulate_wavefields(speed, COMPACT_RING, engine)
+    padded = np.pad(fields, [(0, 0), (0, 0), (layer, layer), (layer, layer)])
+    received = padded.reshape(*fields.shape[:2], -1) @ element_weights(COMPACT_RING).toarray()
+    assert difference(received, simulate(speed, COMPACT_RING, engine)) < 1e-9
+
+
+def test_planning_a_job_loads_no_engine():
+    run_script("""
+from sonoset.solvers import *
+for engine in installed_engines():
+    engine_versions(choose_engine(SMALL_RING, engine))
+    estimate_cost(SMALL_RING, engine)
+assert not {"numba", "petsc4py.PETSc", "mpi4py.MPI"} & set(sys.modules)
+""")
