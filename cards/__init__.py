@@ -2,6 +2,19 @@
 
 from .dataset import Dataset, open_dataset
 from .generation import forecast, generate
+from .publishing import Publication, publish
 from .signals import complex_signals
+from .verification import Verification, VerificationError, verify
 
-__all__ = ["Dataset", "complex_signals", "forecast", "generate", "open_dataset"]
+__all__ = [
+    "Dataset",
+    "Publication",
+    "Verification",
+    "VerificationError",
+    "complex_signals",
+    "forecast",
+    "generate",
+    "open_dataset",
+    "publish",
+    "verify",
+]

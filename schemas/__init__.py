@@ -12,6 +12,7 @@ from .recipe import Recipe
 from .recipe_file import load_recipe
 from .scattering import ScatteringRecipe
 from .symmetries import SYMMETRIES, Symmetry
+from .tissues import Tissue
 
 __all__ = [
     "SYMMETRIES",
@@ -28,6 +29,7 @@ __all__ = [
     "SolveError",
     "SonosetError",
     "Symmetry",
+    "Tissue",
     "features",
     "load_recipe",
 ]

@@ -29,7 +29,7 @@ RECIPE_TYPES: dict[str, type[Recipe]] = {
 
 def load_recipe(path: Path | str | None = None, kind: str | None = None, **changes: Any) -> Recipe:
     """Read a recipe, or start from the defaults of `kind`. Changes that are not None win."""
-    fields = _read_toml(Path(path)) if path else {}
+    fields = read_toml(Path(path)) if path else {}
     origin = f"Recipe {path}" if path else "Recipe"
     stated_kind = fields.setdefault("kind", kind)
     if kind and stated_kind != kind:
@@ -48,7 +48,7 @@ def recipe_toml(recipe: Recipe) -> str:
     return tomli_w.dumps(recipe.model_dump(mode="json", exclude_none=True))
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     with open_text(path) as stream:
         text = stream.read(MAX_RECIPE_CHARACTERS + 1)
     if len(text) > MAX_RECIPE_CHARACTERS:

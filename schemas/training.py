@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, ValidationError, m
 
 from .acquisition import Acquisition
 from .errors import InputError
-from .recipe_file import _read_toml
+from .recipe_file import read_toml
 from .value import Value, explain
 
 RUN_FORMAT_VERSION = 1
@@ -138,7 +138,7 @@ def load_training_recipe(task: str, path: Path | str | None = None, **changes: A
 
     A budget among the changes replaces the recipe's whole budget.
     """
-    fields = _read_toml(Path(path)) if path else {}
+    fields = read_toml(Path(path)) if path else {}
     origin = f"Recipe {path}" if path else "Recipe"
     if "kind" in fields:
         raise InputError(f"{origin} describes a dataset, not a training.")

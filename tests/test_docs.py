@@ -14,7 +14,6 @@ from sonoset.cli.app import build_app
 from sonoset.generators.phantoms import write_synthetic_breasts
 from sonoset.schemas import BmodeRecipe, PhantomsRecipe, load_recipe
 from support.bmode import write_bmode_folder
-from support.geometry import SMALL_RING
 from support.needs import need
 
 ROOT = Path(__file__).parents[1]
@@ -36,7 +35,7 @@ def readers_folder(tmp_path_factory, tiny_photos):
     folder = tmp_path_factory.mktemp("reader")
     shutil.copytree(tiny_photos, folder / "out/photos")
     write_synthetic_breasts(folder / "breasts")
-    recipe = PhantomsRecipe(acquisition=SMALL_RING, train=8, validation=2, test=2)
+    recipe = PhantomsRecipe(train=8, validation=2, test=2)
     generate(recipe, [folder / "breasts"], folder / "out/breast")
     write_bmode_folder(folder / "busi")
     generate(BmodeRecipe(), [folder / "busi"], folder / "out/busi")

@@ -46,9 +46,8 @@ def register(app: typer.Typer) -> None:
         rich_markup_mode=None,
     )
     group.command("photos", help="Photos to maps and signals.")(_with_row_counts("photos"))
-    group.command("phantoms", help="Breast label volumes to maps and signals.")(
-        _with_row_counts("phantoms")
-    )
+    phantoms = "Breast label volumes to maps and signals. The SOURCE 'synthetic' is built in."
+    group.command("phantoms", help=phantoms)(_with_row_counts("phantoms"))
     group.command()(maps)
     group.command()(bmode)
     app.add_typer(group, name="generate")
