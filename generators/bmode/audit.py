@@ -10,6 +10,7 @@ from ..plan import digest
 from ..tables import read_numbered_table
 from .folds import Pair
 from .labels import FILE_HEADINGS, FileIndex
+from .layout import word_key
 
 _FLAGS = {"objection": ("objection", "objections"), "annotation": ("annotation", "annotations")}
 
@@ -38,11 +39,11 @@ def read_audit(table: Path, names: Sequence[str]) -> Audit:
         members = sorted({index_of[name] for name in found if name})
         absent += found.count(None)
         present += len(members)
-        groups.add(tuple(sorted(each.casefold() for each in listed)))
+        groups.add(tuple(sorted(map(word_key, listed))))
         pairs.update((members[0], member) for member in members[1:])
         for key, by_image in flags.items():
             for member in members:
-                by_image[member].update(_items(row[key].casefold()))
+                by_image[member].update(map(word_key, _items(row[key])))
     if not present:
         raise InputError(f"The audit {table} names none of the source's images.")
     columns = {

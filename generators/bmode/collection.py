@@ -14,7 +14,7 @@ from ..pictures import UnreadableImage
 from ..world import World
 from .images import decode_grey, decode_mask, resize
 from .labels import entries_from_table
-from .layout import Entry, class_names, entries_from_folders, pair_masks
+from .layout import Entry, class_names, entries_from_folders, pair_masks, word_key
 from .store import Store
 
 MAX_IMAGES = 25_000
@@ -96,7 +96,7 @@ def _list(source: Path, labels: Path | None) -> tuple[Store, list[Entry], list[L
         entries = entries_from_folders(layout)
     if len(entries) > MAX_IMAGES:
         raise InputError(f"{source} holds {len(entries):,} images; the limit is {MAX_IMAGES:,}.")
-    if len({entry.label.casefold() for entry in entries}) > MAX_CLASSES:
+    if len({word_key(entry.label) for entry in entries}) > MAX_CLASSES:
         raise InputError(f"{labels or source} has more than {MAX_CLASSES:,} classes.")
     used = {name for entry in entries for name in (entry.name, *entry.masks)}
     unlabelled = "not in the label table" if labels else "outside the class folders"

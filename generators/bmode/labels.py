@@ -10,7 +10,7 @@ from pathlib import Path
 from ...schemas.errors import InputError
 from ..pictures import IMAGE_SUFFIXES
 from ..tables import read_headings, read_numbered_table
-from .layout import Entry, Layout
+from .layout import Entry, Layout, word_key
 
 FILE_HEADINGS = (
     *("file", "filename", "file path", "image file", "image filename", "image path"),
@@ -81,7 +81,7 @@ def entries_from_table(table: Path, names: Iterable[str], layout: Layout) -> lis
             raise InputError(f"{where}: {row['file']!r} has no label.")
         patient = _patient(row["patient"])
         earlier = entries.get(name, Entry(name, label, (), patient))
-        if (earlier.label.casefold(), earlier.patient) != (label.casefold(), patient):
+        if (word_key(earlier.label), earlier.patient) != (word_key(label), patient):
             raise InputError(f"{where}: {name!r} is listed above with another label or patient.")
         masks = {*earlier.masks, *_masks(files, row["mask"], where)}
         entries[name] = earlier._replace(masks=tuple(sorted(masks)))

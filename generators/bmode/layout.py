@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
@@ -90,7 +91,7 @@ def entries_from_folders(layout: Layout) -> list[Entry]:
                 f"The folders of {name!r} and {other!r} do not lie side by side, so it is unclear "
                 "which folder is the class. Give one folder for each class, or --labels TABLE."
             )
-    if len({entry.label.casefold() for entry in entries}) < 2:
+    if len({word_key(entry.label) for entry in entries}) < 2:
         raise InputError(
             "The source does not have two or more class folders with images in them. "
             "Give the folder that holds one folder for each class, or --labels TABLE."
@@ -98,10 +99,15 @@ def entries_from_folders(layout: Layout) -> list[Entry]:
     return entries
 
 
+def word_key(word: str) -> str:
+    """The same for words that differ in case, in the width of a letter, or by a full stop."""
+    return " ".join(unicodedata.normalize("NFKC", word).casefold().split()).rstrip(".")
+
+
 def class_names(labels: Iterable[str]) -> dict[str, str]:
-    """For each label as written, the commonest spelling of those that differ only in case."""
+    """For each label as written, the commonest spelling of those with the same `word_key`."""
     counts = Counter(labels)
     usual: dict[str, str] = {}
     for label in sorted(sorted(counts, reverse=True), key=lambda label: -counts[label]):
-        usual.setdefault(label.casefold(), label)
-    return {label: usual[label.casefold()] for label in counts}
+        usual.setdefault(word_key(label), label)
+    return {label: usual[word_key(label)] for label in counts}

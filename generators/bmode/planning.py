@@ -55,7 +55,7 @@ def plan_bmode(
             }
 
     provenance = _provenance(recipe, collection, grouping, audited, maps)
-    for note in _notes(provenance, grouping, labels):
+    for note in _notes(provenance, labels):
         world.progress.note(note)
     return Plan(
         columns=bmode_columns(
@@ -136,13 +136,13 @@ def _flag_counts(audit: Audit) -> Counter[str]:
     return Counter(flag for cell in cells for flag in cell.split("&"))
 
 
-def _notes(provenance: Provenance, grouping: Grouping, labels: Path | None) -> Iterator[str]:
+def _notes(provenance: Provenance, labels: Path | None) -> Iterator[str]:
     details = provenance.details
     duplicates = details["duplicates"]
     yield (
-        f"{details['images']:,} images in {len(grouping.classes)} classes. "
-        f"{duplicates['images']:,} are near-duplicates, in {duplicates['groups']:,} groups; "
-        f"labels conflict in {duplicates['conflicting_groups']:,}."
+        f"Near-duplicates: {duplicates['images']:,} of {details['images']:,} images. "
+        f"Groups: {duplicates['groups']:,}, the largest of {duplicates['largest_group']:,}. "
+        f"Groups whose labels conflict: {duplicates['conflicting_groups']:,}."
     )
     if duplicates["in_other_fold"]:
         yield f"{duplicates['in_other_fold']:,} images have a near-duplicate in another fold."

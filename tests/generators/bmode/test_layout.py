@@ -50,5 +50,6 @@ def test_an_unclear_layout_asks_for_a_table(names):
         entries_from_folders(pair_masks(names))
 
 
-def test_labels_that_differ_in_case_are_one_class():
-    assert set(class_names(["Benign", "BENIGN", "Benign", "4a"]).values()) == {"Benign", "4a"}
+def test_labels_that_differ_in_case_or_a_full_stop_are_one_class():
+    written = ["Benign", "BENIGN", "Benign", "benign.", "4a", "4+", "4"]
+    assert set(class_names(written).values()) == {"Benign", "4a", "4+", "4"}
