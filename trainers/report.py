@@ -35,7 +35,8 @@ class Report:
         return "\n\n".join(parts) + "\n"
 
     def write(self, out: Path) -> None:
-        results = json.dumps(self.scores | {"notes": list(self.notes)}, indent=1, allow_nan=False)
+        others = {"notes": list(self.notes), "figures": [f"{name}.png" for name in self.figures]}
+        results = json.dumps(self.scores | others, indent=1, allow_nan=False)
         write_whole(out / "results.json", (results + "\n").encode())
         write_whole(out / "results.md", self.markdown().encode())
         for name, figure in self.figures.items():

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..cards.dataset import Dataset
+from ..generators.bmode.maps import MAPS_FOLDER
 from ..schemas.errors import InputError
 from ..schemas.training import (
     BUDGET_KEYS,
@@ -20,6 +21,8 @@ from ..schemas.training import (
 )
 
 CHECKPOINTS = "checkpoints"
+WEIGHTS = "weights"
+SEEN_NAME = "seen.json"
 _PARTIAL = ".partial"
 
 
@@ -54,6 +57,10 @@ class Run:
         record = self.record.model_copy(update=changes)
         self.write(RUN_NAME, (record.model_dump_json(indent=1) + "\n").encode())
         return Run(self.folder, record)
+
+    def check_can_go_on(self, checkpointed_steps: int) -> None:
+        if checkpointed_steps < self.record.spent.steps:
+            raise InputError(f"{self.folder} has weights, but not the {CHECKPOINTS} to go on from.")
 
     def check_accepts(self, dataset: Dataset) -> None:
         """Refuse data that means something else than the data that the run learnt from."""
@@ -104,8 +111,6 @@ def begin_run(folder: Path, dataset: Dataset, recipe: TrainingRecipe, device: st
             f"{folder} holds a run with another recipe: this one has {_differences(given, stored)}."
             " Only the budget can change; otherwise choose another --out."
         )
-    if record.spent.steps and not (folder / CHECKPOINTS).is_dir():
-        raise InputError(f"{folder} is finished, and has no {CHECKPOINTS}/ to go on from.")
     run = Run(folder, record.model_copy(update={"recipe": recipe, "device": device}))
     for leftover in run.place(CHECKPOINTS).glob(f".*{_PARTIAL}"):
         leftover.unlink()
@@ -116,9 +121,9 @@ def abandon_if_unstarted(run: Run) -> None:
     """Let a corrected command have the folder, if no training is lost by that."""
     if not run.record.spent.steps and not any(run.place(CHECKPOINTS).glob("*")):
         for path in run.folder.iterdir():
-            if path.name in (RUN_NAME, "seen.json"):
+            if path.name in (RUN_NAME, SEEN_NAME):
                 path.unlink()
-            elif path.name in (CHECKPOINTS, "feature_maps", "weights"):
+            elif path.name in (CHECKPOINTS, MAPS_FOLDER, WEIGHTS):
                 shutil.rmtree(path)
 
 
@@ -139,8 +144,6 @@ def trained_on(dataset: Dataset) -> TrainedOn:
 
 
 def is_map_file(path: str) -> bool:
-    from ..generators.bmode.maps import MAPS_FOLDER
-
     return path.startswith(f"{MAPS_FOLDER}/")
 
 

@@ -1,6 +1,5 @@
 """The entry points. Each tells the task from the dataset or the run, and only then loads torch."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -67,14 +66,14 @@ def evaluate(
     runs = [open_run(each) for each in (run, *beside)]
     opened = [open_dataset(each) for each in datasets]
     _check_counts(datasets=len(opened), limit=limit)
-    if snr_db is not None and not (math.isfinite(snr_db) and -40 <= snr_db <= 200):
+    if snr_db is not None and not -40 <= snr_db <= 200:
         raise InputError(f"The SNR must lie between −40 and 200 dB, and is {snr_db}.")
     for dataset in opened:
         for each in runs:
             each.check_accepts(dataset)
         if add_to_card:
             editable_folder(dataset)
-    folder = Path(out) if out else runs[0].place("evaluation")
+    folder = Path(out) if out else runs[0].place("evaluation/predictions").parent
     _need_extra()
     if runs[0].record.recipe.task == "bmode":
         from .bmode.evaluation import evaluate_bmode
@@ -137,13 +136,14 @@ def invert(
     """Full-waveform inversion of a split's first rows, from water and from a run's answers."""
     _check_counts(rows=rows, iterations=iterations)
     opened, start = open_dataset(dataset), open_run(run) if run else None
+    if opened.manifest.kind == "bmode":
+        raise InputError(f"{opened.name} holds B-mode images, and inversion needs signals.")
     if start:
         start.check_accepts(opened)
     _need_extra()
     from .sound_speed.comparison import compare_inversions
     from .sound_speed.rows import Rows
 
-    _ = opened.acquisition
     report = compare_inversions(Rows(opened, split, rows), start, iterations, Path(out), progress)
     report.write(Path(out))
     return report

@@ -109,6 +109,10 @@ def test_only_the_budget_of_a_run_can_change(tiny_photos, photos, tmp_path):
         train(photos, out, **TINY_SOUND_SPEED)
     with pytest.raises(InputError, match="neither empty nor a run"):
         train(photos, tmp_path, **TINY_SOUND_SPEED)
+    shutil.rmtree(out / "checkpoints")
+    with pytest.raises(InputError, match="not the checkpoints"):
+        train(tiny_photos, out, **TINY_SOUND_SPEED)
+    assert open_run(out).record == longer.record
 
 
 def test_the_weights_are_those_of_the_best_validation_loss(tiny_photos, tmp_path, monkeypatch):

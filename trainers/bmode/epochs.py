@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from ...schemas.bmode import FOLDS
 from ...schemas.errors import InputError
-from ..run import Run
+from ...schemas.training import BmodeTraining
+from ..run import WEIGHTS, Run
 from ..tensors import read_tensors
 from .images import CHANNELS, fold_roles
 
@@ -21,8 +22,13 @@ RULES = {
 }
 
 
+def recipe_of(run: Run) -> BmodeTraining:
+    assert isinstance(run.record.recipe, BmodeTraining)
+    return run.record.recipe
+
+
 def weights_path(fold: int, channel: str, epoch: int) -> str:
-    return f"weights/fold{fold}-{channel}-epoch{epoch + 1:03d}.safetensors"
+    return f"{WEIGHTS}/fold{fold}-{channel}-epoch{epoch + 1:03d}.safetensors"
 
 
 def best_epoch(probabilities: NDArray[Any], labels: NDArray[Any]) -> tuple[int, float]:
@@ -58,7 +64,7 @@ def kept_epochs(run: Run) -> dict[tuple[int, str], tuple[int, float]]:
     probabilities, labels, folds = read_epochs(run)
     kept = {}
     for fold in range(FOLDS):
-        rows = picking_rows(folds, fold, getattr(run.record.recipe, "protocol", ""))
+        rows = picking_rows(folds, fold, recipe_of(run).protocol)
         for index, channel in enumerate(CHANNELS):
             kept[fold, channel] = best_epoch(probabilities[:, fold, index, rows], labels[rows])
     return kept
@@ -76,7 +82,7 @@ def picked_predictions(
     probabilities = np.empty(history.shape[2:], np.float32)
     epochs, accuracies = np.empty(history.shape[2:4], int), np.empty(history.shape[2:4])
     for fold in range(FOLDS):
-        _, validation, scored = fold_roles(folds, fold, getattr(run.record.recipe, "protocol", ""))
+        _, validation, scored = fold_roles(folds, fold, recipe_of(run).protocol)
         pairs = [(scored if rule == "scored" else validation, scored)]
         if not pairs[0][0].any():
             half = _half_of(scored, groups)

@@ -16,7 +16,7 @@ from ...schemas.predictions import Prediction, write_predictions
 from ..report import Report, describe_run, distinct_names, plus_minus, run_summary
 from ..run import Run
 from ..seen import was_seen
-from .epochs import RULES, picked_predictions, read_epochs
+from .epochs import RULES, picked_predictions, read_epochs, recipe_of
 from .figures import epochs_figure, roc_figure
 from .images import CHANNELS, Images, fold_roles
 from .metrics import METHODS, METRICS, fold_metrics, method_scores
@@ -75,7 +75,7 @@ def evaluate_bmode(
 
 def _from_kept_epochs(run: Run, images: Images) -> tuple[dict[str, Scores], dict[str, Any]]:
     """Both rules, the run's own first, and the mean epoch that each picked for each channel."""
-    is_paper = getattr(run.record.recipe, "protocol", "") == "paper"
+    is_paper = recipe_of(run).protocol == "paper"
     by_rule, picked = {}, {}
     for rule in reversed(RULES) if is_paper else RULES:
         probabilities, epochs, accuracies = picked_predictions(run, images.values("group"), rule)
@@ -102,7 +102,7 @@ def _overlap(run: Run, images: Images) -> dict[str, NDArray[np.bool_]]:
     marks, duplicates = images.marks(), images.values("duplicate_group")
     trained, validated, duplicated = np.zeros((3, len(marks)), bool)
     is_own = images.dataset.manifest.content_digest == run.record.dataset.content_digest
-    protocol = getattr(run.record.recipe, "protocol", "")
+    protocol = recipe_of(run).protocol
     for fold in range(FOLDS):
         training, _, scored = fold_roles(images.folds, fold, protocol)
         trained |= scored & was_seen(run, f"train{fold}", marks)

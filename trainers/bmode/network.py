@@ -29,7 +29,7 @@ class ChannelNetwork(nn.Module):
         # torchvision's original weights, which the paper used.
         name = f"{backbone}.tv_in1k"
         try:
-            self.backbone: Any = timm.create_model(name, pretrained=pretrained)
+            model: Any = timm.create_model(name, pretrained=pretrained)
         except Exception as error:
             if not pretrained:
                 raise
@@ -37,9 +37,10 @@ class ChannelNetwork(nn.Module):
                 f"The ImageNet weights timm/{name} cannot be downloaded ({type(error).__name__}). "
                 f"Where there is a network, `hf download timm/{name}` puts them in the cache."
             ) from error
+        self.backbone = model
         self.head = nn.Linear(IMAGENET_CLASSES, classes)
         for key in ("mean", "std"):
-            values = torch.tensor(self.backbone.pretrained_cfg[key])
+            values = torch.tensor(model.pretrained_cfg[key])
             self.register_buffer(key, values[:, None, None], persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:

@@ -11,13 +11,12 @@ from ...cards.results import Table
 from ...generators.bmode import FeatureMaps
 from ...generators.progress import Progress
 from ...schemas.bmode import FOLDS
-from ...schemas.training import BmodeTraining
 from ..hardware import best_device, on_device
 from ..report import Report
 from ..run import Run
 from ..tensors import load_weights
 from .combining import combine
-from .epochs import kept_epochs, weights_path
+from .epochs import kept_epochs, recipe_of, weights_path
 from .images import CHANNELS
 from .network import ChannelNetwork
 
@@ -29,8 +28,7 @@ def kept_predictions(
 
     `pixels` is (channels, rows, size, size). A row gets the mean of the rounds that ask for it.
     """
-    recipe, classes = run.record.recipe, len(run.record.dataset.labels)
-    assert isinstance(recipe, BmodeTraining)
+    recipe, classes = recipe_of(run), len(run.record.dataset.labels)
     network = ChannelNetwork(recipe.backbone, classes, pretrained=False)
     on_device(network, best_device())
     probabilities = np.zeros((*pixels.shape[:2], classes))

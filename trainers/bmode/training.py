@@ -28,7 +28,7 @@ from ..tensors import (
     training_tensors,
     write_tensors,
 )
-from .epochs import EPOCHS_NAME, best_epoch, kept_epochs, picking_rows, weights_path
+from .epochs import EPOCHS_NAME, best_epoch, kept_epochs, picking_rows, recipe_of, weights_path
 from .images import CHANNELS, Images, fold_roles
 from .network import ChannelNetwork, augmented
 
@@ -117,8 +117,7 @@ class Member:
 
 
 def train_bmode(run: Run, dataset: Dataset, progress: Progress) -> Run:
-    recipe, images = run.record.recipe, Images.of(dataset)
-    assert isinstance(recipe, BmodeTraining)
+    recipe, images = recipe_of(run), Images.of(dataset)
     names = {channel: images.map_names(channel, recipe.extended_maps) for channel in CHANNELS}
     pixels = {channel: images.pixels(names[channel], run.folder) for channel in CHANNELS}
     if pixels["bmode"].shape[-1] < MIN_IMAGE_SIZE:
@@ -127,6 +126,7 @@ def train_bmode(run: Run, dataset: Dataset, progress: Progress) -> Run:
         Member(run, recipe, images, fold, channel, pixels[channel])
         for fold, channel in itertools.product(range(FOLDS), CHANNELS)
     ]
+    run.check_can_go_on(sum(member.state().steps for member in members))
     if not run.record.spent.steps:
         _describe_data(run, images, recipe.protocol)
     while True:

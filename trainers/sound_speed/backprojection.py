@@ -24,7 +24,6 @@ POLAR_SPACING_NODES = 2
 RIDGES = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5)
 """Tried in turn, as shares of each input's own power."""
 MAX_FIT_BYTES = 2 * 2**30
-FIT_BLOCK_ROWS = 512
 
 
 class BackProjection(nn.Module):

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ...schemas.acquisition import Acquisition
+from ...schemas.errors import SonosetError
 from ...schemas.training import SoundSpeedTraining
 from ..hardware import best_device, on_device
 from ..run import Run
@@ -15,6 +16,8 @@ from .layers import EncoderDecoder, UNet
 from .rows import Batch
 
 WEIGHTS_NAME = "weights.safetensors"
+SPEED_STRIDE = 97
+"""A prime, so that the sample of the training speeds meets every node."""
 FEATURE_SHRINKAGE = 1e-3
 MAX_DEVIATIONS = 10
 """On strange signals the linear estimate can be anything, and is cut off here."""
@@ -72,13 +75,16 @@ class SoundSpeedNetwork(nn.Module):
         """Maps, and the Mahalanobis distance of their features from training's. In float32."""
         self.eval()
         maps, features = self(signals.to(self.inside.device))
+        if not maps.isfinite().all():
+            raise SonosetError("The network's answer is not finite: its weights or input are not.")
         whitened = (features - self.feature_mean) @ self.feature_whitening
         return maps.cpu(), whitened.square().mean(1).sqrt().cpu()
 
     @torch.no_grad()
     def fit_scales(self, batches: Callable[[], Iterable[Batch]]) -> None:
         """`speed_mean` is the median, so that it is also the best constant answer."""
-        speeds = torch.cat([batch.maps[:, self.inside].flatten()[::97] for batch in batches()])
+        inside = (batch.maps[:, self.inside].flatten() for batch in batches())
+        speeds = torch.cat([each[::SPEED_STRIDE].clone() for each in inside])
         self.speed_mean.copy_(speeds.median())
         self.speed_scale.copy_(speeds.std().clamp(min=1))
         if self.backprojection is None:

@@ -48,6 +48,7 @@ def train_sound_speed(run: Run, dataset: Dataset, progress: Progress) -> Run:
     recipe = run.record.recipe
     assert isinstance(recipe, SoundSpeedTraining)
     state = read_state(run, CHECKPOINT, State)
+    run.check_can_go_on(state.step)
     clock, device = Stopwatch(state.seconds), best_device()
     with seeded_torch(recipe.seed, "weights"):
         network = SoundSpeedNetwork(dataset.acquisition, recipe)
