@@ -1,7 +1,50 @@
-.PHONY: types
+# `make demo` and `make test` build their environment first. With micromamba, mamba or conda it is
+# .conda, with PETSc. Without, or with `make CONDA=`, it is .venv, from pip alone.
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool) >/dev/null && echo $(tool))))
+PYTHON ?= python3
+ENV := $(if $(CONDA),.conda,.venv)
+PACKAGES := schemas solvers generators cards trainers cli
+export PATH := $(CURDIR)/$(ENV)/bin:$(PATH)
+
+.PHONY: demo env test lint types
+
+demo: env
+	$(ENV)/bin/sonoset demo --out out/demo
+
+env: $(ENV)/installed
+
+test: env
+	$(ENV)/bin/python -P -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(TESTS)
+
+lint: types
+	$(ENV)/bin/ruff check .
+	$(ENV)/bin/ruff format --check .
+
 # mypy cannot follow setuptools' package-dir, so it gets the namespace as a folder of links.
-types:
+types: env
 	mkdir -p build/types/sonoset
-	for package in schemas solvers generators cards trainers cli; do \
-		ln -sfn ../../../$$package build/types/sonoset/$$package; done
-	cd build/types && mypy --config-file ../../pyproject.toml -p sonoset
+	for package in $(PACKAGES); do ln -sfn ../../../$$package build/types/sonoset/$$package; done
+	cd build/types && ../../$(ENV)/bin/mypy --config-file ../../pyproject.toml -p sonoset
+
+.conda/created: environment.yml
+	rm -rf .conda
+	$(CONDA) env create --yes --quiet --prefix "$(CURDIR)/.conda" --file $<
+	touch $@
+
+.conda/installed: .conda/created pyproject.toml
+	.conda/bin/python -m pip install --quiet --editable '.[dev,train,view,volumes]'
+	touch $@
+
+.venv/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else \
+		"sonoset needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --editable '.[dev,mpich,volumes]'
+	touch $@
+
+# A real-valued PETSc, as many clusters have. The tests find it by SONOSET_REAL_PETSC_PYTHON.
+.conda-real/installed: tests/real-petsc.yml pyproject.toml
+	rm -rf .conda-real
+	$(CONDA) env create --yes --quiet --prefix "$(CURDIR)/.conda-real" --file $<
+	.conda-real/bin/python -m pip install --quiet --no-deps --editable .
+	touch $@

@@ -18,8 +18,8 @@ def kernel(*argument_types: Any, **options: Any) -> Callable[[Callable[..., Any]
     def compile_function(function: Callable[..., Any]) -> Any:
         try:
             return njit(argument_types, cache=True, **OPTIONS, **options)(function)
-        except (RuntimeError, OSError):
-            # Neither the package's folder nor the user's cache can be written.
+        except Exception:
+            # The cache is read-only, full or damaged. A fault in the function is raised again.
             return njit(argument_types, **OPTIONS, **options)(function)
 
     return compile_function

@@ -8,7 +8,7 @@ from ..medium import Array
 from ..regions import Region
 from ..residual import UnreliableSolve, check_residual, probe
 from . import kernels
-from .kernels import BLOCK, PANEL
+from .fronts import BLOCK, SCRATCH_SIZE
 from .products import add_sparse_product
 from .root_block import RootBlock
 from .tiles import BYTES
@@ -24,13 +24,13 @@ class Elimination:
     def __init__(self, region: Region, tree: Tree) -> None:
         self.region, self._bare_tree = region, tree
         self._kept = slice(int(tree.pivot_counts.sum()), region.size)
-        self._scratch = _aligned_zeros(4 * PANEL * BLOCK + 2 * PANEL)
+        self._scratch = _aligned_zeros(SCRATCH_SIZE)
         self._memory = np.empty(0)
         self._laid_out_for: tuple[int, ...] = ()
 
     def factor(self, values: Array, block: RootBlock = NO_BLOCK) -> Array:
         """The Schur complement on the kept unknowns, once it has passed the residual check."""
-        self._values, self._block = values.view(np.float64).reshape(len(values), -1), block
+        self._values, self._block = values[:, None].view(np.float64), block
         shape = (self._values.shape[1], len(block.triangle), len(block.channel_diagonal))
         if shape != self._laid_out_for:
             self._lay_out(*shape)
@@ -82,6 +82,8 @@ class Elimination:
         needed = areas.sum() + factors.sum() + 2 * BLOCK * strides.max()
         if needed > len(self._memory):
             self._memory = _aligned_zeros(needed)
+        else:
+            self._memory[: areas.sum()] = 0
 
     def _read_border(self) -> Array:
         _, stride, planes, _ = self._layout[-1]

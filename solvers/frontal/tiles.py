@@ -2,7 +2,6 @@
 
 Most fronts are too small for BLAS, whose calls and repacking then cost more than the arithmetic.
 Numba does not keep a tile in registers unaided, so this one loop is written in LLVM's own terms.
-Numba's cache does not watch this file: after editing it, touch kernels.py.
 """
 
 from collections.abc import Callable

@@ -2,17 +2,20 @@ import csv
 import hashlib
 import signal
 import subprocess
-import sys
 import threading
 import time
 import tracemalloc
+from pathlib import Path
 
 import pytest
 
+from sonoset.cards import generate
 from sonoset.generators import fetch_http
 from sonoset.generators.fetch import WORK_FOLDER, Fetched, fetch_open_images
 from sonoset.generators.fetch_listing import in_seeded_order
 from sonoset.schemas.errors import InputError, SonosetError
+from support.commands import command_line, sonoset
+from support.folders import rows_by_split
 from support.open_images import (
     HEADING,
     image_ids,
@@ -21,6 +24,7 @@ from support.open_images import (
     photo_bytes,
     serve_open_images,
 )
+from support.photos import tiny_recipe
 
 
 @pytest.fixture
@@ -47,10 +51,9 @@ def assert_holds(out, ids):
     assert {path.suffix for path in out.glob(f"{WORK_FOLDER}/*/*")} <= {".csv"}
 
 
-def command(source, out, count):
+def arguments(source, out, count):
     options = [f"--{name.replace('_', '-')}={url}" for name, url in source.urls.items()]
-    arguments = ["fetch", "open-images", f"--count={count}", f"--out={out}", *options]
-    return [sys.executable, "-m", "sonoset.cli", *arguments]
+    return ["fetch", "open-images", f"--count={count}", f"--out={out}", *options]
 
 
 @pytest.mark.parametrize(("seed", "workers"), [(0, 1), (0, 16), (7, 4)])
@@ -118,7 +121,7 @@ def test_a_failure_stops_the_run_and_the_next_one_finishes(source, tmp_path, fau
 def test_a_stopped_command_shows_no_uncredited_photo_and_resumes(source, tmp_path, stop):
     ids = order(source.ids)
     source.faults[ids[5]] = [120.0]
-    with subprocess.Popen([*command(source, tmp_path, 8), "--workers=1"]) as process:
+    with subprocess.Popen(command_line(*arguments(source, tmp_path, 8), "--workers=1")) as process:
         while ids[5] not in source.requests and process.poll() is None:
             time.sleep(0.02)
         process.send_signal(stop)
@@ -208,3 +211,16 @@ def test_the_list_is_never_held_in_memory(tmp_path):
         assert tracemalloc.get_traced_memory()[1] < size / 3
     finally:
         tracemalloc.stop()
+
+
+def test_two_ranks_fetch_once_and_the_photos_keep_their_credit_in_a_dataset(source, tmp_path):
+    result = sonoset(*arguments(source, tmp_path / "fetched", 4), ranks=2)
+    assert result.stdout.count("4 downloaded") == 1, result.stderr
+    assert len(source.requests) == 5
+
+    recipe = tiny_recipe(train=4, validation=0, test=0)
+    manifest = generate(recipe, [tmp_path / "fetched"], tmp_path / "out")
+
+    assert manifest.provenance.unattributed_photos == 0
+    for row in rows_by_split(tmp_path / "out")["train"]:
+        assert row["author"] == f"Zoë {Path(row['source']).stem}"
