@@ -1,6 +1,6 @@
 """The whole job on ring20: a row against the baseline, two ranks against one, and larger jobs.
 
-python benchmarks/job.py PHOTOS [row] [ranks] [full]
+python benchmarks/job.py PHOTOS [row] [ranks] [full] [--keep DIR]
 
 PHOTOS must hold some JPEG files whose long side is 1024 pixels.
 """
@@ -25,7 +25,7 @@ from sonoset.generators.world import World
 from sonoset.schemas import PhotosRecipe
 
 ROWS = 2000
-PAPER_ROWS = {"train": 80_000, "validation": 1000}
+PAPER_ROWS = {"train": 80_000, "validation": 500, "test": 500}
 
 
 class Stopwatch(Progress):
@@ -56,8 +56,8 @@ def distinct_photos(photos: Path, count: int, folder: Path) -> Path:
     return folder
 
 
-def counts(train: int, validation: int = 0) -> list[object]:
-    return ["--train", train, "--validation", validation, "--test", 0]
+def counts(train: int, validation: int = 0, test: int = 0) -> list[object]:
+    return ["--train", train, "--validation", validation, "--test", test]
 
 
 def one_row(photos: Path, scratch: Path) -> None:
@@ -101,7 +101,7 @@ def two_ranks(photos: Path, scratch: Path) -> None:
 
 def full_size(photos: Path, scratch: Path) -> None:
     out = scratch / "full"
-    run = measure_command(2, "generate", "photos", photos, "--out", out, *counts(80_000, 1000))
+    run = measure_command(2, "generate", "photos", photos, "--out", out, *counts(**PAPER_ROWS))
     size = sum(shard.size_bytes for shard in open_dataset(out).manifest.shards)
     print(f"81,000 rows on two ranks: {run.seconds:.0f} s, ", end="")
     print(f"{run.peak_megabytes:.0f} MB a rank, {size / 1e9:.2f} GB on disk")
@@ -112,7 +112,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path)
     parser.add_argument("stages", nargs="+", choices=stages)
+    parser.add_argument("--keep", type=Path, help="a new folder, in which the datasets stay")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = options.keep or Path(temporary)
+        scratch.mkdir(parents=True, exist_ok=True)
         for stage in options.stages:
-            stages[stage](options.photos, Path(scratch))
+            stages[stage](options.photos, scratch)

@@ -90,6 +90,9 @@ def _finish(job: Job, manifest: Manifest, workspace: Workspace, folder: OutputFo
 def _examples(folder: Path, manifest: Manifest) -> list[Row]:
     """Rows from all over the dataset, since neighbours may be alike or of one class."""
     step = max(1, len(manifest.shards) // EXAMPLE_COUNT)
-    readers = [read_shard(folder / s.path, manifest.columns) for s in manifest.shards[::step]]
-    in_turn = itertools.chain.from_iterable(itertools.zip_longest(*readers[:EXAMPLE_COUNT]))
+    first_rows = [
+        list(itertools.islice(read_shard(folder / shard.path, manifest.columns), EXAMPLE_COUNT))
+        for shard in manifest.shards[::step][:EXAMPLE_COUNT]
+    ]
+    in_turn = itertools.chain.from_iterable(itertools.zip_longest(*first_rows))
     return list(itertools.islice(filter(None, in_turn), EXAMPLE_COUNT))

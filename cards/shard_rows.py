@@ -15,6 +15,9 @@ from ..generators.plan import Row
 from ..schemas.columns import Column
 from ..schemas.errors import InputError
 
+BATCH_ROWS = 8
+"""Decoding nested lists takes many times their size, so a row group is decoded in parts."""
+
 
 def read_shard(
     path: Path, columns: Sequence[Column], names: Collection[str] | None = None
@@ -23,10 +26,10 @@ def read_shard(
     wanted = [column for column in columns if names is None or column.name in names]
     with pq.ParquetFile(path, page_checksum_verification=True) as file:
         for group in range(file.num_row_groups):
-            table = file.read_row_group(group, [column.name for column in wanted], False)
-            values = {c.name: _values(table[c.name].combine_chunks(), c) for c in wanted}
-            for index in range(table.num_rows):
-                yield {column.name: _cell(values[column.name][index], column) for column in wanted}
+            for batch in file.iter_batches(BATCH_ROWS, [group], [c.name for c in wanted], False):
+                values = {column.name: _values(batch[column.name], column) for column in wanted}
+                for index in range(batch.num_rows):
+                    yield {c.name: _cell(values[c.name][index], c) for c in wanted}
 
 
 def _values(array: pa.Array, column: Column) -> Any:
@@ -44,7 +47,7 @@ def _values(array: pa.Array, column: Column) -> Any:
 
 def _cell(value: Any, column: Column) -> Any:
     if column.is_array:
-        # A view would be read-only, and would keep its whole row group in memory.
+        # A view would be read-only, and would keep its whole batch in memory.
         return value.copy()
     if column.dtype != "image" or value is None:
         return value

@@ -33,17 +33,26 @@ def write_parquet(
     remaining = iter(rows)
     with pq.ParquetWriter(path, schema, **_encodings(columns)) as writer:
         while group := list(itertools.islice(remaining, group_rows)):
-            arrays, summary = [], {}
-            for column in columns:
-                cells = [row[column.name] for row in group]
-                if column.is_numeric and (known := [cell for cell in cells if cell is not None]):
-                    numbers = np.asarray(known, dtype=column.dtype)
-                    summary[column.name] = _checked_statistics(numbers, column)
-                kind = schema.field(column.name).type
-                arrays.append(_nested(numbers, kind) if column.is_array else _flat(cells, kind))
-            writer.write_table(pa.Table.from_arrays(arrays, schema=schema))
-            summaries.append(summary)
+            summaries.append(_write_group(writer, columns, group))
+            # Otherwise two groups are held at once, and Arrow keeps its encoders' buffers too.
+            group.clear()
+            pa.default_memory_pool().release_unused()
     return merge_statistics(summaries)
+
+
+def _write_group(
+    writer: pq.ParquetWriter, columns: Sequence[Column], rows: Sequence[Row]
+) -> dict[str, Statistics]:
+    arrays, summary = [], {}
+    for column in columns:
+        cells = [row[column.name] for row in rows]
+        if column.is_numeric and (known := [cell for cell in cells if cell is not None]):
+            numbers = np.asarray(known, dtype=column.dtype)
+            summary[column.name] = _checked_statistics(numbers, column)
+        kind = writer.schema.field(column.name).type
+        arrays.append(_nested(numbers, kind) if column.is_array else _flat(cells, kind))
+    writer.write_table(pa.Table.from_arrays(arrays, schema=writer.schema))
+    return summary
 
 
 def _encodings(columns: Sequence[Column]) -> dict[str, Any]:

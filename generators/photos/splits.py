@@ -21,7 +21,10 @@ def split_rows(recipe: PhotosRecipe, photo_count: int) -> dict[str, int]:
 
 
 def share_photos(rows: dict[str, int], photo_count: int) -> dict[str, int]:
-    """In proportion to the rows: at least one photo to a split, and at most one to a row."""
+    """In proportion to the rows, and at most one photo to a row.
+
+    A small split still gets a tenth of the photos, or its score would rest on one or two.
+    """
     rows = {split: count for split, count in rows.items() if count}
     if photo_count < len(rows):
         raise InputError(
@@ -31,7 +34,8 @@ def share_photos(rows: dict[str, int], photo_count: int) -> dict[str, int]:
     shares = {}
     photos_left, rows_left = min(photo_count, sum(rows.values())), sum(rows.values())
     for split in sorted(rows, key=lambda split: rows[split]):
-        shares[split] = max(1, photos_left * rows[split] // rows_left)
+        least = min(rows[split], max(1, photo_count // 10))
+        shares[split] = min(max(least, photos_left * rows[split] // rows_left), photos_left)
         photos_left -= shares[split]
         rows_left -= rows[split]
     return {split: shares[split] for split in rows}

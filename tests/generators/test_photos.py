@@ -145,6 +145,11 @@ def test_every_split_gets_photos_and_none_is_wasted(counts, photos):
     assert sum(shares.values()) == min(photos, sum(counts))
 
 
+def test_a_small_split_rests_on_many_photos():
+    shares = share_photos({"train": 80_000, "validation": 20, "test": 500}, 456)
+    assert shares == {"train": 391, "validation": 20, "test": 45}
+
+
 @pytest.mark.parametrize(("count", "cause"), [(0, "No image files"), (2, "3 different photos")])
 def test_too_few_photos_are_refused(tmp_path, count, cause):
     with pytest.raises(InputError, match=cause):
