@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -67,5 +68,9 @@ class ConsoleProgress(Progress):
 
 @contextlib.contextmanager
 def console_progress() -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        # These libraries would redraw their own bars into the log, many times a second.
+        for library in ("DATASETS", "HUB"):
+            os.environ.setdefault(f"HF_{library}_DISABLE_PROGRESS_BARS", "1")
     with contextlib.closing(ConsoleProgress()) as progress:
         yield progress

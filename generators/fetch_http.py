@@ -58,7 +58,8 @@ def download_photo(client: httpx2.Client, url: str) -> bytes | None:
 
 def download_listing(client: httpx2.Client, url: str, file: BinaryIO, progress: Progress) -> None:
     """Write a large file. After a dropped connection it goes on from the last byte."""
-    version, total = None, 0
+    version: str | None = None
+    total = 0
 
     def attempt() -> None:
         nonlocal version, total

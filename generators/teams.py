@@ -22,7 +22,7 @@ class Team:
 
     number: int
     count: int
-    comm: "MPI.Intracomm | None" = None
+    comm: "MPI.Comm | None" = None
 
     @classmethod
     def of(cls, world: World, size: int) -> Self:

@@ -53,9 +53,9 @@ def eliminate(
     for index in range(last + 1):
         front = _front(tree, layout, index, False)
         for entry in range(tree.entry_starts[index], tree.entry_starts[index + 1]):
-            row, column = np.int64(tree.entry_rows[entry]), np.int64(tree.entry_columns[entry])
+            down, across = np.int64(tree.entry_rows[entry]), np.int64(tree.entry_columns[entry])
             for plane in range(values.shape[1]):
-                memory[uint64(at(front, row, plane, column))] += values[entry, plane]
+                memory[uint64(at(front, down, plane, across))] += values[entry, plane]
         eliminate_front(memory, front, scratch)
         if index < last:
             factor = _front(tree, layout, index, True)

@@ -1,5 +1,7 @@
 """Compiled products with symmetric matrices, for the residual."""
 
+from typing import Any
+
 from numba import types, uint64
 
 from ..medium import Array
@@ -22,7 +24,8 @@ def add_sparse_product(rows: Array, columns: Array, values: Array, x: Array, y: 
 @kernel(types.float64[::1], PLANES, PLANES, fastmath={"reassoc", "contract"})
 def add_packed_product(triangle: Array, x: Array, y: Array) -> None:
     """y += B·x, for the packed upper triangle of a real B. `x` and `y` have two planes."""
-    size, at = uint64(x.shape[1]), uint64(0)
+    size: Any = uint64(x.shape[1])
+    at = uint64(0)
     for row in range(size):
         x_real, x_imag = x[0, row], x[1, row]
         y_real, y_imag = triangle[at + row] * x_real, triangle[at + row] * x_imag

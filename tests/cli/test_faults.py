@@ -4,29 +4,34 @@ import os
 import random
 import shutil
 import signal
+import subprocess
 import time
 
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from support.commands import only_error, sonoset
+from support.commands import bound_by_permissions, command_line, only_error, sonoset, with_fault
 from support.folders import checksums
 from support.jobs import KINDS, rank_processes, running, signal_all, staged_shards, write_job
+from support.needs import need_program
 
 KILLS = int(os.environ.get("SONOSET_KILLS", "2"))
 
 
 @pytest.fixture(scope="module", params=KINDS)
 def job(request, tmp_path_factory):
-    return write_job(request.param, tmp_path_factory.mktemp(request.param))
+    job = write_job(request.param, tmp_path_factory.mktemp(request.param))
+    subprocess.run(["chmod", "-R", "a-w", job.source], check=True)
+    yield job
+    subprocess.run(["chmod", "-R", "u+w", job.source], check=True)
 
 
 @pytest.fixture(scope="module")
 def clean(job, tmp_path_factory):
+    """From one process, which cannot write to its source."""
     out = tmp_path_factory.mktemp("clean")
-    result = sonoset(*job.arguments(out))
-    assert result.returncode == 0, result.stderr
+    subprocess.run(bound_by_permissions(command_line(*job.arguments(out))), check=True)
     return checksums(out)
 
 
@@ -40,7 +45,11 @@ def assert_stopped_by(stop, process):
 def test_stops_of_every_kind_end_in_the_bytes_of_a_clean_run(job, clean, tmp_path):
     out, rng = tmp_path / "out", random.Random(0)
 
-    with running(job, out, ranks=2, shards=1) as process:
+    full_rank = KINDS.index(job.kind) % 2
+    assert "No space left" in only_error(with_fault("fill_the_disk", full_rank, job.arguments(out)))
+    assert staged_shards(out) > 0
+    assert not list(out.rglob("*.tmp"))
+    with running(job, out, ranks=2, shards=staged_shards(out) + 1) as process:
         process.send_signal(signal.SIGINT)  # Ctrl-C reaches the launcher.
         assert_stopped_by(signal.SIGINT, process)
     with running(job, out, ranks=2, shards=staged_shards(out) + 1) as process:
@@ -64,9 +73,31 @@ def test_stops_of_every_kind_end_in_the_bytes_of_a_clean_run(job, clean, tmp_pat
     assert checksums(out) == clean
 
 
+def test_of_two_jobs_on_one_folder_the_later_finishes(job, clean, tmp_path):
+    with running(job, tmp_path, ranks=2, shards=2) as first:
+        signal_all(rank_processes(first), signal.SIGSTOP)
+        with running(job, tmp_path, ranks=1, shards=staged_shards(tmp_path) + 3) as second:
+            signal_all(rank_processes(first), signal.SIGCONT)
+            outputs = [process.communicate(timeout=120)[0] for process in (first, second)]
+    assert (first.returncode, second.returncode) == (1, 0), outputs
+    assert outputs[0].count("Error: Another job has taken over") == 1
+    assert "Resuming" in outputs[1]
+    assert checksums(tmp_path) == clean
+
+
+def test_a_launcher_from_another_mpi_is_one_message(job, tmp_path):
+    need_program("mpiexec")
+    # This is all that a process sees of Open MPI's launcher when its own MPI is MPICH.
+    launched = [{"OMPI_COMM_WORLD_SIZE": "2", "OMPI_COMM_WORLD_RANK": rank} for rank in "01"]
+    first, second = (sonoset(*job.arguments(tmp_path / "out"), env=env) for env in launched)
+    assert "different MPIs" in only_error(first)
+    assert (second.returncode, second.stdout + second.stderr) == (1, "")
+    assert not (tmp_path / "out").exists()
+
+
 def test_a_changed_or_vanished_source_is_refused_and_nothing_is_lost(job, tmp_path):
     own, out = write_job(job.kind, tmp_path / "own"), tmp_path / "out"
-    with running(own, out, ranks=2, shards=2):
+    with running(own, out, ranks=1, shards=2):
         pass
     before = checksums(out)
     files = [p for p in own.source.rglob("*") if p.suffix in (".jpg", ".png", ".npy")]

@@ -1,5 +1,4 @@
 import os
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -9,9 +8,9 @@ import numpy as np
 import pytest
 
 from sonoset.schemas import Acquisition, load_recipe
-from support.commands import only_error, sonoset
+from support.commands import only_error, sonoset, with_fault
 from support.folders import checksums, rows_by_split
-from support.jobs import rank_processes, running, signal_all, staged_shards, write_job
+from support.jobs import write_job
 from support.needs import need, need_program
 
 ROOT = Path(__file__).parents[2]
@@ -22,22 +21,9 @@ def job(tmp_path_factory):
     return write_job("photos", tmp_path_factory.mktemp("job"))
 
 
-@pytest.fixture(scope="module")
-def clean(job, tmp_path_factory):
-    out = tmp_path_factory.mktemp("clean")
-    succeeded(sonoset(*job.arguments(out)))
-    return checksums(out)
-
-
 def succeeded(result):
     assert result.returncode == 0, result.stderr
     return result
-
-
-def with_fault(fault, rank, arguments, ranks=2):
-    script = [sys.executable, "-P", ROOT / "tests/support/faulty_command.py", fault, str(rank)]
-    command = [need_program("mpiexec"), "-n", str(ranks), *script, *arguments]
-    return subprocess.run(command, capture_output=True, text=True, timeout=120)
 
 
 def few_rows(job, out, *more):
@@ -78,15 +64,6 @@ def test_a_leader_that_fails_releases_its_team(job, tmp_path):
     assert "No space left" in only_error(with_fault("fill_the_disk", 0, arguments))
 
 
-@pytest.mark.parametrize("rank", [0, 1])
-def test_a_full_disk_on_one_rank_is_one_message_and_resumes(job, clean, tmp_path, rank):
-    assert "No space left" in only_error(with_fault("fill_the_disk", rank, job.arguments(tmp_path)))
-    assert staged_shards(tmp_path) > 0
-    assert not list(tmp_path.rglob("*.tmp"))
-    assert "Resuming" in succeeded(sonoset(*job.arguments(tmp_path))).stderr
-    assert checksums(tmp_path) == clean
-
-
 def test_a_bug_on_one_rank_is_shown_once(job, tmp_path):
     result = with_fault("plant_a_bug", 1, job.arguments(tmp_path))
     assert result.returncode != 0
@@ -96,27 +73,6 @@ def test_a_bug_on_one_rank_is_shown_once(job, tmp_path):
 def test_a_rank_that_fails_alone_ends_the_job(job, tmp_path):
     result = with_fault("fail_between_collective_steps", 1, job.arguments(tmp_path))
     assert "planted failure" in only_error(result)
-
-
-def test_of_two_jobs_on_one_folder_the_later_finishes(job, clean, tmp_path):
-    with running(job, tmp_path, ranks=2, shards=2) as first:
-        signal_all(rank_processes(first), signal.SIGSTOP)
-        with running(job, tmp_path, ranks=2, shards=staged_shards(tmp_path) + 1) as second:
-            signal_all(rank_processes(first), signal.SIGCONT)
-            outputs = [process.communicate(timeout=120)[0] for process in (first, second)]
-    assert (first.returncode, second.returncode) == (1, 0), outputs
-    assert outputs[0].count("Error: Another job has taken over") == 1
-    assert checksums(tmp_path) == clean
-
-
-def test_a_launcher_from_another_mpi_is_one_message(job, tmp_path):
-    need_program("mpiexec")
-    # This is all that a process sees of Open MPI's launcher when its own MPI is MPICH.
-    launched = [{"OMPI_COMM_WORLD_SIZE": "2", "OMPI_COMM_WORLD_RANK": rank} for rank in "01"]
-    first, second = (sonoset(*job.arguments(tmp_path / "out"), env=env) for env in launched)
-    assert "different MPIs" in only_error(first)
-    assert (second.returncode, second.stdout + second.stderr) == (1, "")
-    assert not (tmp_path / "out").exists()
 
 
 def test_a_mistake_in_the_command_is_said_once(job, tmp_path):

@@ -1,3 +1,4 @@
+import itertools
 import json
 import signal
 import subprocess
@@ -43,7 +44,8 @@ def test_a_scheduler_stop_ends_in_one_message(tiny_photos, recipe, tmp_path):
     options = ("--out", tmp_path / "run", "--recipe", recipe, "--epochs", 100_000)
     command = command_line("train", tiny_photos, *options)
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        next(line for line in process.stderr if line.startswith("Epoch 1:"))
+        log = list(itertools.takewhile(lambda line: "Epoch 1:" not in line, process.stderr))
+        assert not any("%|" in line for line in log), "a library's bar reached the batch log"
         process.terminate()
         assert process.stderr.read().endswith("The same command resumes.\n")
     assert process.returncode == 128 + signal.SIGTERM

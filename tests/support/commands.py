@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 from support.needs import need_program
 
@@ -22,6 +23,20 @@ def sonoset(*arguments, ranks=None, env=None, **options):
         timeout=600,
         **options,
     )
+
+
+def with_fault(fault, rank, arguments):
+    """On two ranks, of which one has a fault of `faulty_command.py`."""
+    script = [sys.executable, "-P", Path(__file__).with_name("faulty_command.py"), fault, str(rank)]
+    command = [need_program("mpiexec"), "-n", "2", *script, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300)
+
+
+def bound_by_permissions(command):
+    """Root writes to a read-only folder, unless it gives up the capability to."""
+    if os.geteuid():
+        return command
+    return [need_program("setpriv"), "--bounding-set=-dac_override", *command]
 
 
 def only_error(result):

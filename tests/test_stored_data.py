@@ -1,0 +1,70 @@
+"""Data that earlier releases wrote must open, whole. Never regenerate what lies in `stored/`.
+
+`format-1/` holds a dataset of each kind from made-up sources, a sound-speed run on its photos, and
+a B-mode run short of its weights, which would take 700 MB.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import datasets
+import numpy as np
+import pytest
+
+from sonoset.cards import open_dataset
+from sonoset.cards.card import render_card
+from sonoset.cards.verification import verify
+from sonoset.generators.bmode import feature_maps
+from sonoset.trainers import evaluate
+from support.commands import only_error, sonoset
+from support.jobs import KINDS
+from support.needs import need
+
+STORED = Path(__file__).parent / "stored" / "format-1"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_stored_dataset_opens_loads_and_verifies(kind):
+    dataset = open_dataset(STORED / kind)
+    manifest, rows = dataset.manifest, sum(dataset.manifest.splits.values())
+    assert (manifest.format_version, manifest.kind) == (1, kind)
+    assert datasets.load_dataset(str(STORED / kind)).num_rows == manifest.splits
+    result = verify(dataset, all_rows=True)
+    assert (result.rows, result.resolved) == (rows, 0 if kind == "bmode" else rows)
+    # Publishing, and adding results, write the card anew from what the manifest holds.
+    assert manifest.content_digest in render_card(manifest, dataset.recipe)
+
+
+def test_stored_feature_maps_give_the_stored_row():
+    row = next(open_dataset(STORED / "bmode").rows("test"))
+    maps = feature_maps(STORED / "first-test-image.png", STORED / "bmode")
+    for name in ("bmode", "entropy", "phase"):
+        np.testing.assert_allclose(maps[name].astype(int), row[name], atol=1)
+
+
+def stored_and_new_scores(kind, out):
+    need("timm")
+    run = STORED / f"{kind}-run"
+    stored = json.loads((run / "evaluation/results.json").read_text())
+    return stored, evaluate(run, [STORED / kind], out).scores
+
+
+def test_a_stored_sound_speed_run_gives_its_stored_error(tmp_path):
+    stored, new = (each["errors"][0] for each in stored_and_new_scores("photos", tmp_path))
+    assert new["mae_m_s"] == pytest.approx(stored["mae_m_s"], rel=1e-3)
+
+
+def test_a_stored_bmode_run_gives_its_stored_accuracies(tmp_path):
+    stored, new = (
+        {name: method["fold_accuracies"] for name, method in rules["separate"].items()}
+        for each in stored_and_new_scores("bmode", tmp_path)
+        for rules in [each["evaluations"][0]["rules"]]
+    )
+    assert new == stored
+
+
+def test_a_newer_format_is_one_clear_message(tmp_path):
+    manifest = shutil.copytree(STORED / "photos", tmp_path / "newer") / "manifest.json"
+    manifest.write_text(json.dumps({"format_version": 2, "layout": "unknown"}))
+    assert "Upgrade sonoset" in only_error(sonoset("verify", manifest.parent))
