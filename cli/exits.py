@@ -14,10 +14,7 @@ from ..generators.launcher import launched_rank
 RENDEZVOUS_SECONDS = 10
 HEAD_START_SECONDS = 2
 """A launcher ends all ranks when one leaves, so the others give the first time to speak."""
-
-
-class Interrupted(BaseException):
-    """Unlike KeyboardInterrupt, this passes through the argument parser."""
+SHOW_CURSOR = "\x1b[?25h"
 
 
 @contextlib.contextmanager
@@ -30,29 +27,33 @@ def one_message_on_failure() -> Iterator[None]:
             silence.enter_context(contextlib.redirect_stderr(nowhere))
         try:
             yield
-        except Interrupted as interruption:
-            stop = signal.Signals(interruption.args[0])
-            print(f"Stopped by {stop.name}. The same command resumes.", file=sys.stderr, flush=True)
-            time.sleep(HEAD_START_SECONDS if rank else 0)
-            # An orderly exit would wait in MPI_Finalize for ranks that may never get there.
-            os._exit(128 + stop)
         except Exception as error:
             _fail(_describe(error), rank, errors)
 
 
-@contextlib.contextmanager
-def resumable() -> Iterator[None]:
-    """For work that survives Ctrl-C and a scheduler's SIGTERM."""
+def leave_at_once_when_stopped() -> None:
+    """For work that survives a kill, and so needs no tidying after Ctrl-C or a scheduler's SIGTERM.
+
+    An exception would not do: one that is raised inside a compiler's callback is swallowed.
+    """
     stops = (signal.SIGINT, signal.SIGTERM)
 
-    def interrupt(number: int, _frame: object) -> None:
+    def leave(number: int, _frame: object) -> None:
         for stop in stops:
             signal.signal(stop, signal.SIG_IGN)
-        raise Interrupted(number)
+        if launched_rank(os.environ):
+            time.sleep(HEAD_START_SECONDS)
+        else:
+            below_the_bar = f"{SHOW_CURSOR}\n" if os.isatty(2) else ""
+            message = f"Stopped by {signal.Signals(number).name}. The same command resumes.\n"
+            # The signal may have arrived in the middle of a write to sys.stderr.
+            with contextlib.suppress(OSError):
+                os.write(2, (below_the_bar + message).encode())
+        # An orderly exit would wait in MPI_Finalize for ranks that may never get there.
+        os._exit(128 + number)
 
     for stop in stops:
-        signal.signal(stop, interrupt)
-    yield
+        signal.signal(stop, leave)
 
 
 def _describe(error: Exception) -> str:

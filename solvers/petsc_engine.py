@@ -23,7 +23,8 @@ class Plan(NamedTuple):
 
 
 def build_plan(acquisition: Acquisition, is_shared: bool) -> Plan:
-    if is_shared or acquisition.grid_size > MAX_REDUCED_GRID_SIZE:
+    has_inside = acquisition.ring_mask().any()
+    if is_shared or acquisition.grid_size > MAX_REDUCED_GRID_SIZE or not has_inside:
         return Plan(build_region(acquisition, "whole"), [None] * len(acquisition.frequencies_hz))
     from .frontal.outside import reduce_outside  # Only the rank that builds the plan loads Numba.
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..exits import resumable
+from ..exits import leave_at_once_when_stopped
 
 if TYPE_CHECKING:
     from ...generators.forecast import Forecast
@@ -131,18 +131,18 @@ def _run(
     load: Callable[[], "Recipe"], sources: list[Path], out: Path, dry_run: bool, **options: Any
 ) -> None:
     _use_one_thread()
-    with resumable():
-        from ...cards.generation import forecast, generate
-        from ...generators.world import World
-        from ..console import console_progress
+    leave_at_once_when_stopped()
+    from ...cards.generation import forecast, generate
+    from ...generators.world import World
+    from ..console import console_progress
 
-        with console_progress() as progress:
-            world = World.launched(progress)
-            recipe = world.on_root(load)
-            if dry_run:
-                report = _forecast_report(forecast(recipe, sources, out, world=world, **options))
-            else:
-                report = _report(generate(recipe, sources, out, world=world, **options), out)
+    with console_progress() as progress:
+        world = World.launched(progress)
+        recipe = world.on_root(load)
+        if dry_run:
+            report = _forecast_report(forecast(recipe, sources, out, world=world, **options))
+        else:
+            report = _report(generate(recipe, sources, out, world=world, **options), out)
     print(report)
 
 

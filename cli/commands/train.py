@@ -40,9 +40,10 @@ def train(
     """Train the reference model. Run it again to resume, or with a larger budget to go on."""
     from ... import trainers
     from ..console import console_progress
-    from ..exits import resumable
+    from ..exits import leave_at_once_when_stopped
 
-    with resumable(), console_progress() as progress:
+    leave_at_once_when_stopped()
+    with console_progress() as progress:
         run = trainers.train(
             dataset,
             out,

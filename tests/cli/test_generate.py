@@ -70,6 +70,12 @@ def test_a_bug_on_one_rank_is_shown_once(job, tmp_path):
     assert result.stderr.count("KeyError: 'planted bug'") == 1
 
 
+def test_a_stop_that_arrives_during_compilation_is_not_lost(job, tmp_path):
+    result = with_fault("stop_inside_a_callback", 0, job.arguments(tmp_path))
+    assert result.returncode != 0
+    assert result.stderr.count("Stopped by SIGTERM") == 1
+
+
 def test_a_rank_that_fails_alone_ends_the_job(job, tmp_path):
     result = with_fault("fail_between_collective_steps", 1, job.arguments(tmp_path))
     assert "planted failure" in only_error(result)

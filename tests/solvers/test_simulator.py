@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_limits
 
@@ -32,6 +32,14 @@ def engine(request):
 
 @pytest.mark.parametrize("name", ENGINES)
 @settings(max_examples=15, derandomize=True, deadline=None, database=None)
+@example(
+    ring_nodes=1.25,  # It holds no node at all.
+    margin=9,
+    element_count=2,
+    stencil="fourth-order",
+    water_attenuation=0.0,
+    attenuating=False,
+)
 @given(
     ring_nodes=st.floats(0.5, 40),
     margin=st.integers(9, 14),

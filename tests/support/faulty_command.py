@@ -1,6 +1,8 @@
 """The command, with a fault planted on one rank: `faulty_command.py FAULT RANK ARGUMENT...`."""
 
+import ctypes
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -22,6 +24,13 @@ def fill_the_disk():
 
 def plant_a_bug():
     workspace.write_parquet = lambda *_: {}["planted bug"]
+
+
+def stop_inside_a_callback():
+    """Numba's compiler calls back into Python this way, and swallows what is raised there."""
+    callback = ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGTERM))
+    write = workspace.write_parquet
+    workspace.write_parquet = lambda *arguments: callback() or write(*arguments)
 
 
 def fail_between_collective_steps():
