@@ -53,6 +53,8 @@ def read_toml(path: Path) -> dict[str, Any]:
         text = stream.read(MAX_RECIPE_CHARACTERS + 1)
     if len(text) > MAX_RECIPE_CHARACTERS:
         raise InputError(f"Recipe {path} is longer than {MAX_RECIPE_CHARACTERS:,} characters.")
+    if not text.strip():
+        raise InputError(f"Recipe {path} is empty. For the defaults, leave the recipe out.")
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:

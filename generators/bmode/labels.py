@@ -135,7 +135,7 @@ def _masks(files: FileIndex, cell: str, where: str) -> list[str]:
 
 def _patient(cell: str) -> str | None:
     """Spreadsheets turn 007 into 7 or 7.0. Joining two patients is safe; parting one is not."""
-    patient = "".join(unicodedata.normalize("NFKC", cell).casefold().split())
+    patient = word_key(cell).replace(" ", "")
     if patient in _NOT_GIVEN:
         return None
     number = re.fullmatch(r"'?(\d+)(?:[.,]0+)?", patient)

@@ -100,8 +100,9 @@ def entries_from_folders(layout: Layout) -> list[Entry]:
 
 
 def word_key(word: str) -> str:
-    """The same for words that differ in case, in the width of a letter, or by a full stop."""
-    return " ".join(unicodedata.normalize("NFKC", word).casefold().split()).rstrip(".")
+    """The same for words that differ in case, width, invisible characters or a full stop."""
+    spaced = " ".join(unicodedata.normalize("NFKC", word).casefold().split())
+    return "".join(filter(str.isprintable, spaced)).rstrip(".")
 
 
 def class_names(labels: Iterable[str]) -> dict[str, str]:

@@ -54,6 +54,7 @@ def test_a_stored_recipe_reads_back_equal(saved, kind):
         ("train = 1_000_000_000_000", "10000000"),
         ("kind = 'bmode'", "makes bmode, not photos"),
         ("min_speed_m_s = 1800", "below max_speed_m_s"),
+        ("", "is empty"),
         ("train = ", "not valid TOML"),
         pytest.param("#" * 1_000_001, "longer than", id="huge"),
     ],

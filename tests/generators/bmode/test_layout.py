@@ -51,5 +51,5 @@ def test_an_unclear_layout_asks_for_a_table(names):
 
 
 def test_labels_that_differ_in_case_or_a_full_stop_are_one_class():
-    written = ["Benign", "BENIGN", "Benign", "benign.", "4a", "4+", "4"]
+    written = ["Benign", "BENIGN", "Benign", "benign.", "benign\u200b\0", "4a", "4+", "4"]
     assert set(class_names(written).values()) == {"Benign", "4a", "4+", "4"}
