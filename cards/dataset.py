@@ -76,13 +76,16 @@ class Dataset:
             raise InputError(f"{relative_path!r} cannot name a file of a dataset.") from error
         return self.store.fetch(relative_path)
 
+    def check_split(self, split: str) -> None:
+        if split not in self.manifest.splits:
+            splits = ", ".join(self.manifest.splits)
+            raise InputError(f"{self.name} has no split '{split}'; its splits are {splits}.")
+
     def rows(
         self, split: str, names: Sequence[str] | None = None, limit: int | None = None
     ) -> Iterator[Row]:
         """A split's first `limit` rows, with these columns. Arrays and images are ndarrays."""
-        if split not in self.manifest.splits:
-            splits = ", ".join(self.manifest.splits)
-            raise InputError(f"{self.name} has no split '{split}'; its splits are {splits}.")
+        self.check_split(split)
         if unknown := set(names or ()) - {column.name for column in self.manifest.columns}:
             raise InputError(f"{self.name} has no column '{min(unknown)}'.")
         if limit is not None and limit < 0:

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import matplotlib.style
@@ -47,8 +48,7 @@ def example_figure(
     panels = [row_panels(row, columns, water) for row in rows]
     labels = next((column.labels for column in columns if column.name == "label"), ())
     width = 1.9 if labels else 2.35
-    # A user's own matplotlibrc must not change a dataset's bytes.
-    with matplotlib.style.context(["default", {"font.size": 8, "text.parse_math": False}]):
+    with figure_style():
         size = (width * len(rows) + 0.5, 1.8 * len(panels[0]) + 0.4)
         figure = Figure(figsize=size)
         grid = figure.subplots(len(panels[0]), len(rows), squeeze=False)
@@ -67,9 +67,14 @@ def example_figure(
     return figure
 
 
+def figure_style() -> AbstractContextManager[None]:
+    """A user's own matplotlibrc must not change a dataset's bytes."""
+    return matplotlib.style.context(["default", {"font.size": 8, "text.parse_math": False}])
+
+
 def png_bytes(figure: Figure) -> bytes:
     buffer = io.BytesIO()
-    with matplotlib.style.context(["default", {"font.size": 8}]):
+    with figure_style():
         figure.savefig(buffer, format="png", dpi=90, metadata={"Software": None})
     return buffer.getvalue()
 

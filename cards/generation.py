@@ -1,14 +1,13 @@
 """Making a whole dataset: `generators` writes the shards, and this finishes the folder."""
 
 import itertools
-from collections.abc import Sequence
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
 from ..generators.folder import OutputFolder
 from ..generators.forecast import Forecast, forecast_job
-from ..generators.job import Job, plan_job
+from ..generators.job import Job, Sources, plan_job
 from ..generators.plan import Row
 from ..generators.run import check_complete, claim_folder, write_shards
 from ..generators.workspace import Workspace
@@ -26,7 +25,7 @@ EXAMPLE_COUNT = 5
 
 def generate(
     recipe: Recipe,
-    sources: Sequence[Path | str],
+    sources: Sources,
     out: Path | str,
     *,
     world: World | None = None,
@@ -36,7 +35,7 @@ def generate(
 ) -> Manifest:
     """Make the recipe's dataset in `out`, or resume it there. Under MPI, all ranks call this."""
     world = world or World.launched()
-    folder = OutputFolder(Path(out))
+    folder = OutputFolder(Path(out).expanduser())
     with threadpool_limits(1):
         job = plan_job(recipe, sources, folder, world, labels, audit, ranks_per_solve)
         workspace = claim_folder(job, folder, world)
@@ -51,7 +50,7 @@ def generate(
 
 def forecast(
     recipe: Recipe,
-    sources: Sequence[Path | str],
+    sources: Sources,
     out: Path | str,
     *,
     world: World | None = None,
@@ -61,7 +60,7 @@ def forecast(
 ) -> Forecast:
     """What `generate` would take with the same arguments. Nothing is written to `out`."""
     world = world or World.launched()
-    folder = OutputFolder(Path(out))
+    folder = OutputFolder(Path(out).expanduser())
     with threadpool_limits(1):
         job = plan_job(recipe, sources, folder, world, labels, audit, ranks_per_solve)
         return forecast_job(job, folder.path, world)

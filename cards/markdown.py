@@ -2,6 +2,8 @@
 
 import re
 
+from ..schemas.text import printable_line
+
 # Entities and not backslashes: the Hub reads a doubled backslash as the start of mathematics.
 _ACTIVE = re.compile(
     r"""[\\`*\[\]<>&|~$\#{}@]        # markup anywhere
@@ -15,5 +17,4 @@ _ACTIVE = re.compile(
 
 def as_text(value: object) -> str:
     """One line that renders as it reads, in a paragraph, a list or a table's cell."""
-    printable = "".join(character if character.isprintable() else " " for character in str(value))
-    return _ACTIVE.sub(lambda match: f"&#{ord(match[0])};", " ".join(printable.split()))
+    return _ACTIVE.sub(lambda match: f"&#{ord(match[0])};", printable_line(str(value)))

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 from PIL import Image
 
 from ..generators.plan import Row
@@ -51,8 +52,12 @@ def _cell(value: Any, column: Column) -> Any:
         return value.copy()
     if column.dtype != "image" or value is None:
         return value
-    # Only the embedded bytes are read: a cell's `path` could name any file.
-    with Image.open(io.BytesIO(value["bytes"] or b""), formats=["PNG"]) as image:
+    return image_pixels(value, column)
+
+
+def image_pixels(cell: dict[str, Any], column: Column) -> NDArray[Any]:
+    """Only the embedded bytes are read: a cell's `path` could name any file."""
+    with Image.open(io.BytesIO(cell["bytes"] or b""), formats=["PNG"]) as image:
         if column.shape and (image.height, image.width) != column.shape[:2]:
             raise InputError(f"{column.name} does not have the shape {column.shape}")
         return np.array(image)

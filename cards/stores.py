@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from ..schemas.errors import InputError
 from ..schemas.manifest import CARD_NAME, MANIFEST_NAME, STAGING_NAME
+from ..schemas.text import printable_line
 from .address import CONFIG_PATTERN, HubAddress
 from .card_header import HEADER_OVERRIDES, config_globs, default_config, read_card
 from .hub_errors import explained_hub_errors
@@ -37,7 +38,7 @@ class FolderStore:
 
     @property
     def name(self) -> str:
-        return "".join(each if each.isprintable() else "?" for each in self.folder.name)
+        return printable_line(self.folder.name)
 
     def fetch(self, relative_path: str) -> Path:
         path = self.folder / relative_path

@@ -1,7 +1,12 @@
 """The `sonoset` command. Commands import what they need when they run, so `--help` is quick."""
 
 import importlib
+import os
 import pkgutil
+import re
+import sys
+from importlib import metadata
+from typing import Annotated
 
 import typer
 
@@ -12,6 +17,8 @@ from .exits import one_message_on_failure
 def build_app() -> typer.Typer:
     app = typer.Typer(
         help="Make, check and publish breast-ultrasound datasets.",
+        callback=_common_options,
+        invoke_without_command=True,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
@@ -24,4 +31,17 @@ def build_app() -> typer.Typer:
 
 def main() -> None:
     with one_message_on_failure():
-        build_app()(prog_name="sonoset")
+        build_app()(args=list(map(_with_home, sys.argv[1:])), prog_name="sonoset")
+
+
+def _with_home(argument: str) -> str:
+    """Shells leave the ~ of --out=~/data alone, and it would become a folder of that name."""
+    return re.sub(r"^(--[\w-]+=)?(~/)", lambda m: (m[1] or "") + os.path.expanduser(m[2]), argument)
+
+
+def _common_options(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if version:
+        print(f"sonoset {metadata.version('sonoset')}")
+        raise typer.Exit

@@ -5,12 +5,12 @@ import csv
 import hashlib
 import heapq
 import os
-import re
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..schemas.errors import InputError
+from .photos.attribution import OPEN_IMAGES_ID
 from .tables import read_table
 
 HEADINGS = (
@@ -18,9 +18,6 @@ HEADINGS = (
     *("Author", "Title", "OriginalSize", "OriginalMD5", "Thumbnail300KURL", "Rotation"),
 )
 _CREDIT = ("ImageID", "OriginalLandingURL", "License", "Author")
-
-# An id becomes a file's name and part of an address, so nothing else is ever taken for one.
-_IMAGE_ID = re.compile("[0-9a-f]{16}")
 
 Entry = tuple[str, ...]
 """A photo's cells, in the order of HEADINGS."""
@@ -45,7 +42,8 @@ def _ranked(listing: Path, seed: int, after: bytes) -> Iterator[tuple[bytes, Ent
     required = {name: [name] for name in _CREDIT}
     optional = {name: [name] for name in HEADINGS if name not in _CREDIT}
     for row in read_table(listing, required, optional):
-        if _IMAGE_ID.fullmatch(row["ImageID"]):
+        # An id becomes a file's name and part of an address, so nothing else is taken for one.
+        if OPEN_IMAGES_ID.fullmatch(row["ImageID"]):
             rank = hashlib.sha256(f"{seed} {row['ImageID']}".encode()).digest()
             if rank > after:
                 yield rank, tuple(map(row.__getitem__, HEADINGS))

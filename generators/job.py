@@ -19,6 +19,8 @@ from .signals import Solve, with_signals
 from .teams import Team
 from .world import World
 
+Sources = Sequence[Path | str] | Path | str
+
 _LIBRARIES = ("sonoset", "numpy", "scipy", "pillow", "pyarrow", "datasets")
 
 
@@ -67,7 +69,7 @@ class Job:
 
 def plan_job(
     recipe: Recipe,
-    sources: Sequence[Path | str],
+    sources: Sources,
     folder: OutputFolder,
     world: World,
     labels: Path | None = None,
@@ -82,11 +84,12 @@ def plan_job(
         folder.check_recipe(held, recipe.model_dump(mode="json"))
     if isinstance(recipe, ScatteringRecipe):
         solvers.check_resolution(recipe.acquisition, recipe.acquisition.water_speed_m_s)
-        solvers.choose_engine(recipe.acquisition, recipe.solver, ranks_per_solve=team.size)
+        solvers.choose_engine(recipe.solver, ranks_per_solve=team.size)
     elif team.size > 1:
         raise InputError("--ranks-per-solve applies to scattering datasets alone.")
 
-    plan = _plan_rows(recipe, [Path(source) for source in sources], world, labels, audit)
+    listed = [sources] if isinstance(sources, str | Path) else sources
+    plan = _plan_rows(recipe, [Path(each).expanduser() for each in listed], world, labels, audit)
     split_rows = {split: rows for split, rows in plan.split_rows.items() if rows}
     if not split_rows:
         raise InputError("Every split has 0 rows, so there is nothing to make.")
@@ -124,11 +127,7 @@ def _scattering_job(recipe: ScatteringRecipe, plan: Plan, team: Team, world: Wor
     acquisition, attenuating = recipe.acquisition, _has_attenuation(plan)
     sound_speed = next(column for column in plan.columns if column.name == "sound_speed")
     solvers.check_resolution(acquisition, sound_speed.minimum or acquisition.water_speed_m_s)
-    engine = world.on_root(
-        lambda: solvers.choose_engine(
-            acquisition, recipe.solver, attenuating=attenuating, ranks_per_solve=team.size
-        )
-    )
+    engine = world.on_root(lambda: solvers.choose_engine(recipe.solver, ranks_per_solve=team.size))
     world.progress.note(f"Engine: {engine}{' (auto)' if recipe.solver == 'auto' else ''}")
     return Job(
         recipe.model_copy(update={"solver": engine}),

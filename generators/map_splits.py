@@ -1,7 +1,7 @@
 """Which split each of a user's maps belongs to."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,31 +9,31 @@ from numpy.typing import NDArray
 
 from ..schemas.errors import InputError
 from ..schemas.maps import MapsRecipe
+from ..schemas.recipe import SPLITS
 from .plan import seeded_rng
 
-SPLITS = ("train", "validation", "test")
-
 _WORDS = {
-    word: number
+    word + ending: number
     for number, words in enumerate(("train training", "validation valid val", "test testing"))
     for word in words.split()
+    for ending in ("", "set", "data")
 }
 
 
 def named_splits(names: Sequence[str]) -> list[int] | None:
     """Each file's index into `SPLITS`, if folders or file names give them."""
-
-    def split_by(separators: str, name: str) -> int | None:
-        parts = re.split(separators, name.lower().removesuffix(".npy"))
-        return next((_WORDS[part] for part in parts if part in _WORDS), None)
-
-    whole = [split_by("/", name) for name in names]
+    paths = [name.lower().removesuffix(".npy").split("/") for name in names]
+    whole = [_innermost([part] for part in path) for path in paths]
     loose = [
-        split_by("[^a-z]+", name) if split is None else split
-        for name, split in zip(names, whole, strict=True)
+        _innermost(re.findall("[a-z]+", part) for part in path) if split is None else split
+        for path, split in zip(paths, whole, strict=True)
     ]
-    # One word within a name, as in test_disc.npy, says little; train_a.npy beside it says more.
-    if set(whole) == {None} and len(set(loose) - {None}) < 2:
+    # One word within a name, as in test_disc.npy, says little. It says more beside train_a.npy,
+    # and as the mark that tells maps_test.npy from maps.npy.
+    stems = {"/".join(path) for path in paths}
+    endings = (re.fullmatch("(.*?)[^a-z]+([a-z]+)", stem) for stem in stems)
+    is_marked = any(each and each[1] in stems and each[2] in _WORDS for each in endings)
+    if set(whole) == {None} and len(set(loose) - {None}) < 2 and not is_marked:
         return None
     if None in loose:
         raise InputError(
@@ -41,6 +41,12 @@ def named_splits(names: Sequence[str]) -> list[int] | None:
             f"Move it into a folder called {', '.join(SPLITS[:2])} or {SPLITS[2]}."
         )
     return [split for split in loose if split is not None]
+
+
+def _innermost(parts: Iterable[Sequence[str]]) -> int | None:
+    """The split of the last part whose words name just one: train_test/ names none."""
+    named = ({_WORDS[word] for word in words if word in _WORDS} for words in parts)
+    return [None, *(splits.pop() for splits in named if len(splits) == 1)][-1]
 
 
 def dealt_splits(groups: NDArray[Any], recipe: MapsRecipe) -> NDArray[np.int8]:

@@ -13,10 +13,10 @@ from ..schemas.acquisition import Acquisition
 from ..schemas.errors import InputError
 from ..schemas.manifest import Provenance
 from ..schemas.maps import MapsRecipe, map_columns
-from ..schemas.recipe import MAX_SPLIT_ROWS
+from ..schemas.recipe import MAX_SPLIT_ROWS, SPLITS
 from ..schemas.symmetries import SYMMETRIES
 from .map_files import Map, MapFile, check_maps, find_map_files, map_name, read_maps, stack_length
-from .map_splits import SPLITS, dealt_splits, first_straddler, named_splits
+from .map_splits import dealt_splits, first_straddler, named_splits
 from .plan import Plan, Row, digest
 from .world import World
 

@@ -72,10 +72,10 @@ def _tables(path: Path, required: Headings) -> Iterator[_Lines]:
 
 def _rows(path: Path, lines: _Lines, wanted: Headings) -> Iterator[tuple[int, dict[str, str]]]:
     number, heading = next(lines)
-    keys = [_key(cell) for cell in heading]
+    keys = [heading_key(cell) for cell in heading]
     places = []
     for name, headings in wanted.items():
-        if key := next((key for key in map(_key, headings) if key in keys), None):
+        if key := next((key for key in map(heading_key, headings) if key in keys), None):
             if keys.count(key) > 1:
                 raise InputError(
                     f"{path}, line {number}: two columns are headed "
@@ -100,13 +100,13 @@ def _rows(path: Path, lines: _Lines, wanted: Headings) -> Iterator[tuple[int, di
             yield number, row
 
 
-def _key(heading: str) -> str:
+def heading_key(heading: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading).casefold())
 
 
 def _is_heading(cells: Iterable[str], required: Headings) -> bool:
-    keys = {_key(cell) for cell in cells}
-    return all(not keys.isdisjoint(map(_key, headings)) for headings in required.values())
+    keys = {heading_key(cell) for cell in cells}
+    return all(not keys.isdisjoint(map(heading_key, headings)) for headings in required.values())
 
 
 def _csv_lines(path: Path, required: Headings) -> Iterator[_Lines]:

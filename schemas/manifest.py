@@ -24,6 +24,11 @@ RelativePath = Annotated[str, Field(pattern=rf"^{_PART}(/{_PART})*$")]
 SplitName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
 
 
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 class FileRecord(Value):
     path: RelativePath
     size_bytes: NonNegativeInt
@@ -32,8 +37,7 @@ class FileRecord(Value):
     @classmethod
     def of(cls, folder: Path, path: str, **fields: Any) -> Self:
         """Measure the file at `path` below `folder`."""
-        with (folder / path).open("rb") as file:
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        sha256 = sha256_of(folder / path)
         return cls(path=path, size_bytes=(folder / path).stat().st_size, sha256=sha256, **fields)
 
     def matches(self, folder: Path) -> bool:
@@ -64,7 +68,7 @@ class Credit(Value):
     name: str
     licence: str | None = None
     """The Hub's identifier, such as `cc-by-2.0`. None where the source states no licence."""
-    url: str | None = None
+    url: Annotated[str, Field(pattern=r"^https?://[^\s<>]+$")] | None = None
     citation: str | None = None
 
 

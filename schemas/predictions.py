@@ -55,7 +55,12 @@ def write_predictions(path: Path, predictions: Iterable[Prediction], content_dig
     )
     unfinished = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        with pq.ParquetWriter(unfinished, schema, compression="zstd") as writer:
+        # A stranger's run may hold a link under this name.
+        unfinished.unlink(missing_ok=True)
+        with (
+            unfinished.open("xb") as file,
+            pq.ParquetWriter(file, schema, compression="zstd") as writer,
+        ):
             while batch := list(itertools.islice(remaining, ROWS_PER_GROUP)):
                 writer.write_table(_table(batch, schema))
         unfinished.replace(path)

@@ -6,6 +6,8 @@ from pydantic import Field
 
 from .value import Value
 
+SPLITS = ("train", "validation", "test")
+TUMOR_SPLIT = "test_tumor"
 MAX_SPLIT_ROWS = 10_000_000
 
 RowCount = Annotated[int, Field(ge=0, le=MAX_SPLIT_ROWS, strict=True)]

@@ -1,4 +1,4 @@
-"""Opening the text files that users write."""
+"""Text that users write: opening its files, and showing it."""
 
 import contextlib
 from collections.abc import Iterator
@@ -24,3 +24,8 @@ def open_text(path: Path) -> Iterator[TextIO]:
         raise InputError(
             f"{path} is not UTF-8 text, and does not say what it is. Save it as UTF-8."
         ) from error
+
+
+def printable_line(text: str) -> str:
+    """One line, without the control characters that would act on a terminal or a page."""
+    return " ".join("".join(each if each.isprintable() else " " for each in text).split())

@@ -1,11 +1,9 @@
 """Which engine serves a job. Nothing here loads PETSc or starts MPI."""
 
 from importlib import metadata, util
-from typing import Literal
 
-from ..schemas import Acquisition, InputError, SonosetError
-
-Engine = Literal["petsc", "frontal"]
+from ..schemas import InputError, SonosetError
+from ..schemas.scattering import Engine
 
 MAX_REDUCED_GRID_SIZE = 256
 """Past this size PETSc solves the whole grid: the rim's dense block would be too large for it."""
@@ -15,13 +13,7 @@ def installed_engines() -> tuple[Engine, ...]:
     return ("frontal", "petsc") if util.find_spec("petsc4py") else ("frontal",)
 
 
-def choose_engine(
-    acquisition: Acquisition,
-    requested: str = "auto",
-    *,
-    attenuating: bool = False,
-    ranks_per_solve: int = 1,
-) -> Engine:
+def choose_engine(requested: str = "auto", *, ranks_per_solve: int = 1) -> Engine:
     """The engine for a job. `auto` is `frontal`, unless several ranks share each solve."""
     if requested not in ("auto", "petsc", "frontal"):
         raise InputError(f"unknown solver {requested!r}; the solvers are auto, petsc and frontal")

@@ -39,7 +39,7 @@ class Simulator:
         check_resolution(acquisition, acquisition.water_speed_m_s)
         ranks = comm.size if comm else 1
         self.acquisition = acquisition
-        self.engine = choose_engine(acquisition, engine, ranks_per_solve=ranks)
+        self.engine = choose_engine(engine, ranks_per_solve=ranks)
         self.redone = 0
         """How many solves failed their residual check, and were done again with pivoting."""
         self._comm = comm if ranks > 1 else None
@@ -126,7 +126,7 @@ class Simulator:
 
 def simulator_for(acquisition: Acquisition, solver: str) -> Simulator:
     """A simulator that is kept for the next call with this geometry."""
-    return _recent_simulator(acquisition, choose_engine(acquisition, solver))
+    return _recent_simulator(acquisition, choose_engine(solver))
 
 
 @lru_cache(maxsize=2)

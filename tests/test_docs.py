@@ -1,24 +1,32 @@
-"""The manual's examples run, its commands parse, and its links lead somewhere."""
+"""The manual's examples run, its commands run or at least parse, and its links lead somewhere."""
 
 import re
 import runpy
 import shlex
 import shutil
+import signal
 from pathlib import Path
 
+import numpy as np
+import openpyxl
 import pytest
 import typer.main
 
 from sonoset.cards import generate
 from sonoset.cli.app import build_app
 from sonoset.generators.phantoms import write_synthetic_breasts
-from sonoset.schemas import BmodeRecipe, PhantomsRecipe, load_recipe
+from sonoset.schemas import Acquisition, BmodeRecipe, PhantomsRecipe, load_recipe
+from sonoset.solvers import simulate
 from support.bmode import write_bmode_folder
+from support.geometry import SMALL_RING
 from support.needs import need
+from support.photos import write_photos
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 LAUNCHED = r"(?:(?:mpirun|mpiexec|srun) .*?)?(?:sonoset|\./mpi_launch\.sh(?: -n \d+)?) (.*)"
+# A network, a browser or minutes of work. Other tests run these against servers on loopback.
+ONLY_PARSED = r"owner/name|open-images|runs/busi|ring220|^view(?!.*--png)"
 
 
 def blocks(page, language):
@@ -34,11 +42,22 @@ def pages_with(language):
 def readers_folder(tmp_path_factory, tiny_photos):
     folder = tmp_path_factory.mktemp("reader")
     shutil.copytree(tiny_photos, folder / "out/photos")
-    write_synthetic_breasts(folder / "breasts")
-    recipe = PhantomsRecipe(train=8, validation=2, test=2)
-    generate(recipe, [folder / "breasts"], folder / "out/breast")
-    write_bmode_folder(folder / "busi")
-    generate(BmodeRecipe(), [folder / "busi"], folder / "out/busi")
+    shutil.copytree(ROOT / "recipes", folder / "recipes")
+    write_photos(folder / "PHOTOS")
+    write_synthetic_breasts(folder / "VOLUMES")
+    recipe = PhantomsRecipe(acquisition=SMALL_RING, train=8, validation=2, test=2)
+    generate(recipe, folder / "VOLUMES", folder / "out/breast")
+    scans = write_bmode_folder(folder / "scans", per_class=5)
+    generate(BmodeRecipe(), scans, folder / "out/busi")
+    shutil.make_archive(folder / "Dataset_BUSI", "zip", scans)
+    (folder / "dataset_comment_list.csv").write_text("Filename\n{benign (3)&benign (4)}")
+    workbook = openpyxl.Workbook()
+    for row in [("file", "label"), *((p.name, p.parent.name) for p in scans.rglob("*).png"))]:
+        workbook.active.append(row)
+    workbook.save(folder / "labels.xlsx")
+    (folder / "MAPS").mkdir()
+    np.save(folder / "MAPS/water.npy", Acquisition.preset("ring20").water_map())
+    np.save(folder / "signals.npy", simulate(SMALL_RING.water_map(), SMALL_RING))
     return folder
 
 
@@ -52,17 +71,36 @@ def test_python_examples_run(page, readers_folder, monkeypatch):
     assert runpy.run_path("example.py")
 
 
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    return [found[1] for line in lines if (found := re.fullmatch(LAUNCHED, line.strip()))]
+
+
+def shortened(words):
+    """Of an option that is given twice, the later counts."""
+    if words[0] == "generate" and words[1] in ("photos", "phantoms"):
+        return [*words, "--train=4", "--validation=2", "--test=2"]
+    return words + {"train": ["--steps=2"], "invert": ["--rows=1"]}.get(words[0], [])
+
+
 @pages_with("sh")
-def test_commands_parse(page):
-    for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
-        if not (found := re.fullmatch(LAUNCHED, line.strip())):
+def test_commands_parse_and_the_local_ones_run(page, readers_folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.chdir(shutil.copytree(readers_folder, tmp_path / "reader"))
+    for number, line in enumerate(commands(page)):
+        command, words = typer.main.get_command(build_app()), shlex.split(line, comments=True)
+        leaf, rest = command, words.copy()
+        while hasattr(leaf, "commands"):
+            leaf = leaf.commands[rest.pop(0)]
+        given = leaf.make_context("sonoset", rest).params
+        assert Path(given.get("recipe") or ".").exists(), line
+        if re.search(ONLY_PARSED, line):
             continue
-        command, words = typer.main.get_command(build_app()), shlex.split(found[1], comments=True)
-        while hasattr(command, "commands"):
-            command = command.commands[words.pop(0)]
-        given = command.make_context("sonoset", words).params
-        if str(given.get("recipe")).startswith("recipes/"):
-            assert (ROOT / given["recipe"]).exists(), line
+        if words[0] == "generate":
+            words += [f"--out=made-{number}"]
+        if words[0] == "train":
+            need("timm")
+        assert command(shortened(words), standalone_mode=False) is None, line
 
 
 @pages_with("toml")

@@ -1,6 +1,5 @@
 """Results as JSON, as tables and as figures."""
 
-import contextlib
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import matplotlib.style
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
@@ -82,10 +80,6 @@ def distinct_names(names: Iterable[str]) -> list[str]:
             candidate = f"{stem}-{number}"
         taken[candidate.casefold()] = candidate
     return list(taken.values())
-
-
-def figure_style() -> contextlib.AbstractContextManager[None]:
-    return matplotlib.style.context(["default", {"font.size": 8, "text.parse_math": False}])
 
 
 def _markdown_table(table: Table) -> str:

@@ -7,9 +7,15 @@ from typing import Self
 
 from huggingface_hub import HfApi, RepoFile, errors
 
-from ...schemas.manifest import CARD_NAME, MANIFEST_NAME, FileRecord, Manifest, read_manifest
+from ...schemas.manifest import (
+    CARD_NAME,
+    MANIFEST_NAME,
+    FileRecord,
+    Manifest,
+    read_manifest,
+    sha256_of,
+)
 from ...schemas.recipe_file import RECIPE_NAME
-from ..verification.files import sha256_of
 
 ANSWER_SECONDS = 300
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ...schemas.columns import Column
 from ...schemas.manifest import CARD_NAME, MANIFEST_NAME, Manifest
-from ...schemas.recipe import MAX_SPLIT_ROWS, Recipe
+from ...schemas.recipe import MAX_SPLIT_ROWS, SPLITS, Recipe
 from ...schemas.recipe_file import RECIPE_NAME
 from ...schemas.scattering import ScatteringRecipe
 
@@ -28,7 +28,7 @@ def _listing_problems(manifest: Manifest) -> Iterator[str]:
 
 
 def _count_problems(manifest: Manifest, recipe: Recipe) -> Iterator[str]:
-    for split in ("train", "validation", "test"):
+    for split in SPLITS:
         asked, stated = getattr(recipe, split, None), manifest.splits.get(split, 0)
         if asked not in (None, stated):
             yield f"{split} has {stated:,} rows, and {RECIPE_NAME} asks for {asked:,}"

@@ -1,6 +1,5 @@
 """The files that are there, against those that the manifest lists."""
 
-import hashlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from ...generators.files import is_litter
 from ...generators.progress import Progress
 from ...schemas.errors import InputError
-from ...schemas.manifest import DATA_FOLDER, MANIFEST_NAME, FileRecord, Manifest
+from ...schemas.manifest import DATA_FOLDER, MANIFEST_NAME, FileRecord, Manifest, sha256_of
 from ..dataset import Dataset
 from ..stores import HubStore
 
@@ -38,11 +37,6 @@ def fetch_files(dataset: Dataset, progress: Progress) -> tuple[dict[str, Path], 
                 problems.append(outcome)
             progress.advance()
     return found, problems
-
-
-def sha256_of(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def checksum_problem(record: FileRecord, file: Path) -> str | None:

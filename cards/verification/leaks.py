@@ -8,12 +8,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ...schemas.manifest import ShardRecord
-from ...schemas.recipe import Recipe
+from ...schemas.recipe import TUMOR_SPLIT, Recipe
 from .report import place
 
 MAX_EXAMPLES = 3
 
-PARTS_OF_SPLITS = {"test_tumor": "test"}
+PARTS_OF_SPLITS = {TUMOR_SPLIT: "test"}
 """Splits that hold another's sources again, and so count as part of it."""
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...schemas.errors import SonosetError
+from ...schemas.text import printable_line
 
 MAX_PROBLEMS_SHOWN = 20
 MAX_PROBLEM_CHARACTERS = 400
@@ -43,7 +44,7 @@ class VerificationError(SonosetError):
 
 def one_line(text: str) -> str:
     """A stranger's names and ids reach the terminal, so their control characters must not."""
-    line = " ".join("".join(each if each.isprintable() else " " for each in text).split())
+    line = printable_line(text)
     return line if len(line) <= MAX_PROBLEM_CHARACTERS else line[:MAX_PROBLEM_CHARACTERS] + "…"
 
 

@@ -33,7 +33,7 @@ class Resolver:
         others = [each for each in solvers.installed_engines() if each != manifest.engine]
         requested = others[0] if solver == "auto" and others else solver
         attenuating = any(column.name == "attenuation" for column in manifest.columns)
-        engine = solvers.choose_engine(acquisition, requested, attenuating=attenuating)
+        engine = solvers.choose_engine(requested)
         return cls(acquisition, engine, attenuating)
 
     @property

@@ -23,7 +23,7 @@ class ScatteringPanels:
         frequencies_hz = acquisition.frequencies_hz
         if not 0 <= frequency < len(frequencies_hz):
             choices = ", ".join(f"{i} ({hz / 1000:g} kHz)" for i, hz in enumerate(frequencies_hz))
-            raise InputError(f"The frequency is an index, and {dataset.name} has {choices}.")
+            raise InputError(f"The frequency is an index, and must be one of: {choices}.")
         self._band = slice(frequency, frequency + 1)
         self._map_shape = acquisition.map_shape
         self._ring = acquisition.model_copy(update={"frequencies_hz": frequencies_hz[self._band]})

@@ -67,9 +67,7 @@ def select_rows(
     dataset = open_dataset(address)
     sizes = dict(dataset.manifest.splits)
     if split is not None:
-        if split not in sizes:
-            splits = ", ".join(sizes)
-            raise InputError(f"{dataset.name} has no split '{split}'; its splits are {splits}.")
+        dataset.check_split(split)
         sizes = {split: sizes[split]}
     answers = {}
     if predictions is not None:

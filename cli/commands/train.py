@@ -142,16 +142,15 @@ def invert(
 
 
 def _print(report: "Report", out: Path) -> None:
-    def printable(text: str) -> str:
-        return "".join(each if each.isprintable() else "?" for each in text)
+    from ...schemas.text import printable_line
 
     for table in report.tables:
-        rows = [table.header, *table.rows]
+        rows = [list(map(printable_line, row)) for row in (table.header, *table.rows)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        print(printable(table.title))
+        print(printable_line(table.title))
         for row in rows:
-            print(printable("  ".join(map(str.ljust, row, widths))).rstrip())
+            print("  ".join(map(str.ljust, row, widths)).rstrip())
         print()
     for note in report.notes:
-        print(printable(note))
+        print(printable_line(note))
     print(f"Results: {out}")

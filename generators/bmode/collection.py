@@ -12,7 +12,7 @@ from ...schemas.errors import InputError
 from ...schemas.manifest import LeftOut
 from ..pictures import UnreadableImage
 from ..world import World
-from .images import decode_grey, decode_mask, resize
+from .images import decode_grey, decode_mask, is_drawn, is_two_tone, resize
 from .labels import entries_from_table
 from .layout import Entry, class_names, entries_from_folders, pair_masks, word_key
 from .store import Store
@@ -89,7 +89,7 @@ def read_collection(source: Path, labels: Path | None, world: World) -> Collecti
 
 def _list(source: Path, labels: Path | None) -> tuple[Store, list[Entry], list[LeftOut]]:
     store = Store.of(source)
-    layout = pair_masks(list(store.places))
+    layout = pair_masks(list(store.places), lambda name: _decode(store, name, is_drawn)[0])
     if labels:
         entries = entries_from_table(labels, store.places, layout)
     else:
@@ -120,9 +120,7 @@ def _scan(store: Store, entry: Entry) -> Scan:
                 f"fit the {width} × {height} of {entry.name!r}."
             )
     pixels = hashlib.sha256(f"{height} {width} ".encode() + grey.tobytes()).hexdigest()
-    lit = np.count_nonzero(grey)
-    is_two_tone = 0 < lit < grey.size and lit == np.count_nonzero(grey == grey.max())
-    return Scan(height, width, pixels, digests, bool(is_two_tone))
+    return Scan(height, width, pixels, digests, is_two_tone(grey))
 
 
 def _decode(store: Store, name: str, decode: Callable[[bytes], Decoded]) -> tuple[Decoded, str]:

@@ -5,15 +5,36 @@ import io
 import numpy as np
 from PIL import Image, ImageOps
 
-from ..pictures import decode_picture
+from ..pictures import UnreadableImage, decode_picture
+
+MAX_DRAWN_TONES = 8
+MAX_EDGE_SHARE = 0.1
+DIMMEST_DEEP_PEAK = 16
+"""On 0 to 255: what a 16-bit file reaches when it holds 12-bit values."""
 
 
 def decode_grey(data: bytes) -> np.ndarray:
     """The picture as uint8 (height, width). Colour, such as Doppler, becomes ITU-R 601 luma."""
     picture = decode_picture(data)
-    if picture.mode == "F":
-        return np.rint(np.asarray(picture)).astype(np.uint8)
-    return np.asarray(picture.convert("L"))
+    if picture.mode != "F":
+        return np.asarray(picture.convert("L"))
+    values = np.asarray(picture)
+    if 0 < values.max() <= DIMMEST_DEEP_PEAK:
+        # Its true white cannot be told from one image, and a guess would differ between images.
+        raise UnreadableImage("nearly black, as 8 or 12 bits are in a 16-bit file without scaling")
+    return np.rint(values).astype(np.uint8)
+
+
+def is_two_tone(grey: np.ndarray) -> bool:
+    """Black and one tone, but for the edges that JPEG or resizing leave."""
+    dark, lit = (np.mean(each) for each in (grey <= grey.max() / 32, grey > grey.max() * 0.875))
+    return bool(dark and lit and dark + lit >= 1 - MAX_EDGE_SHARE)
+
+
+def is_drawn(data: bytes) -> bool:
+    """Whether the file holds a few flat tones, as a mask does and a scan never does."""
+    values = np.atleast_3d(np.asarray(decode_picture(data))).max(axis=2)
+    return is_two_tone(values) or len(np.unique(values)) <= MAX_DRAWN_TONES
 
 
 def decode_mask(data: bytes) -> np.ndarray:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...schemas.errors import InputError
 from ..pictures import IMAGE_SUFFIXES
-from ..tables import read_headings, read_numbered_table
+from ..tables import heading_key, read_headings, read_numbered_table, read_table
 from .layout import Entry, Layout, word_key
 
 FILE_HEADINGS = (
@@ -20,21 +20,29 @@ _REQUIRED = {
     "file": FILE_HEADINGS,
     "label": ("label", "class", "classification", "pathology", "diagnosis", "category"),
 }
-_OPTIONAL = {
-    "patient": (
-        *(
-            f"{person} {suffix}"
-            for person in ("patient", "subject", "participant", "case")
-            for suffix in ("", "id", "number", "no", "nr", "num", "code", "identifier", "name")
-        ),
-        *("patients", "pid", "pat id", "mrn"),
+_SUFFIXES = ("", "id", "uid", "number", "no", "nr", "num", "code", "identifier", "name")
+_PERSON_HEADINGS = (
+    *(
+        f"{person} {suffix}"
+        for person in ("patient", "subject", "participant", "person", "pt")
+        for suffix in _SUFFIXES
     ),
+    *("patients", "pid", "pat id", "mrn"),
+)
+_MAY_BE_PERSON = re.compile(
+    r"(patient|subject|participant|person)(?!.*(age|sex|gender)$)"
+    r"|^(study|exam|accession|record)?(u?id|number|no)$"
+)
+_OPTIONAL = {
+    "patient": (*_PERSON_HEADINGS, *(f"case {suffix}" for suffix in _SUFFIXES)),
     "mask": (
         *("mask", "masks", "mask file", "mask filename", "mask path", "mask name"),
         *("mask tumor filename", "segmentation"),
     ),
 }
-_NOT_GIVEN = {"", "-", "–", "—", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown"}
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null"}
+_NOT_GIVEN = {*_MISSING, "-", "–", "—", "?", "none", "unknown"}
+"""A class may be called any of these but the missing ones."""
 
 
 class FileIndex:
@@ -70,6 +78,7 @@ def entries_from_table(table: Path, names: Iterable[str], layout: Layout) -> lis
     """One entry for each image that the table names. A row for each lesion is merged."""
     images, files = FileIndex(layout), FileIndex(names)
     entries: dict[str, Entry] = {}
+    blank_patients = []
     for line, row in read_numbered_table(table, _REQUIRED, _OPTIONAL):
         where = f"{table}, line {line}"
         name = images.find(row["file"], where) or _existing(files, row["file"], where)
@@ -77,9 +86,11 @@ def entries_from_table(table: Path, names: Iterable[str], layout: Layout) -> lis
         if name not in layout:
             # A table made from a listing of the folder names the masks too.
             continue
-        if not label:
+        if word_key(label) in _MISSING:
             raise InputError(f"{where}: {row['file']!r} has no label.")
         patient = _patient(row["patient"])
+        if not row["patient"]:
+            blank_patients.append(where)
         earlier = entries.get(name, Entry(name, label, (), patient))
         if (word_key(earlier.label), earlier.patient) != (word_key(label), patient):
             raise InputError(f"{where}: {name!r} is listed above with another label or patient.")
@@ -87,8 +98,13 @@ def entries_from_table(table: Path, names: Iterable[str], layout: Layout) -> lis
         entries[name] = earlier._replace(masks=tuple(sorted(masks)))
     if not entries:
         raise InputError(f"{table} names no image.")
-    if not any(entry.patient for entry in entries.values()):
-        _refuse_unread_patients(table)
+    has_patients = any(entry.patient for entry in entries.values())
+    if has_patients and blank_patients:
+        raise InputError(
+            f"{blank_patients[0]}: the patient is blank, which may mean unknown, or the one above, "
+            "as in a merged cell. Write the patient on every row, or n/a."
+        )
+    _refuse_unread_patients(table, has_patients)
     listed_masks = {mask for entry in entries.values() for mask in entry.masks}
     if both := sorted(listed_masks & entries.keys()):
         raise InputError(f"{table} names {both[0]!r} both as an image and as a mask.")
@@ -97,17 +113,20 @@ def entries_from_table(table: Path, names: Iterable[str], layout: Layout) -> lis
     ]
 
 
-def _refuse_unread_patients(table: Path) -> None:
-    """To pass over a column of patients would let them cross the folds."""
-    read = {heading.replace(" ", "") for heading in _OPTIONAL["patient"]}
-    for heading in read_headings(table, _REQUIRED):
-        letters = re.sub(r"[\W_]", "", heading.casefold())
-        is_a_trait = letters.endswith(("age", "sex", "gender"))
-        if re.search("patient|subject", letters) and letters not in read and not is_a_trait:
-            raise InputError(
-                f"{table} has a column {heading!r}. Head it 'patient' if it identifies patients, "
-                "and otherwise without that word."
-            )
+def _refuse_unread_patients(table: Path, has_patients: bool) -> None:
+    """To pass over a column that joins the images of one patient would let them cross the folds."""
+    headings = {heading_key(each): each for each in read_headings(table, _REQUIRED)}
+    if has_patients and headings.keys() & set(map(heading_key, _PERSON_HEADINGS)):
+        return
+    for heading in (headings[key] for key in headings if _MAY_BE_PERSON.search(key)):
+        first_group: dict[str, str] = {}
+        for row in read_table(table, _REQUIRED, _OPTIONAL | {"other": (heading,)}):
+            other, group = _patient(row["other"]), _patient(row["patient"]) or row["file"]
+            if other and first_group.setdefault(other, group) != group:
+                raise InputError(
+                    f"{table} has a column {heading!r}, whose values repeat. Head it 'patient' "
+                    "if it identifies patients, and otherwise rename or remove it."
+                )
 
 
 def _parts(path: str) -> tuple[str, ...]:

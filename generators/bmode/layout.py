@@ -4,7 +4,7 @@ import posixpath
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -12,7 +12,8 @@ from ...schemas.errors import InputError
 
 _GAP = r"[\s_.-]"
 _MASK_WORD = re.compile(rf"{_GAP}*(?<![a-z])masks?(?![a-z]){_GAP}*")
-# These words also occur in the names of images, so they count only beside an image without them.
+# These words also occur in the names of images, so they count only beside an image without them,
+# and only for a file whose pixels are a mask's.
 _MASK_ENDING = re.compile(
     rf"{_GAP}+(?:seg|segmentation|gt|anno|label|tumou?r|lesion|other){_GAP}?\d*$"
 )
@@ -21,7 +22,9 @@ _MASK_FOLDER = re.compile(
 )
 _WITH = re.compile(rf"{_GAP}(with|and){_GAP}")
 _IMAGE_FOLDER = re.compile(r"images?|imgs?|originals?", re.IGNORECASE)
-_SPLIT_FOLDER = re.compile(r"train(ing)?|val(id(ation)?)?|test(ing)?", re.IGNORECASE)
+_SPLIT_FOLDER = re.compile(
+    rf"(train(ing)?|val(id(ation)?)?|test(ing)?)({_GAP}?(set|data))?", re.IGNORECASE
+)
 
 
 class Entry(NamedTuple):
@@ -37,7 +40,7 @@ Layout = dict[str, tuple[str, ...]]
 """The masks of each file that is not itself a mask."""
 
 
-def pair_masks(names: Sequence[str]) -> Layout:
+def pair_masks(names: Sequence[str], is_drawn: Callable[[str], bool] = lambda _: True) -> Layout:
     """Masks are `x_mask.png`, `x_mask_1.png`, `mask_x.png`, or lie in a folder such as `masks`."""
     # The folders that hold everything may have any name, and Dataset_BUSI_with_GT holds both kinds.
     shared = len(PurePosixPath(posixpath.commonpath(list(map(posixpath.dirname, names)))).parts)
@@ -57,15 +60,21 @@ def pair_masks(names: Sequence[str]) -> Layout:
             masks.add(name)
         keys[name] = (*place, before or "".join(after))
     image_keys = {keys[name] for name in names if name not in masks}
+    namesakes = defaultdict(list)
+    for key in image_keys:
+        for depth in range(len(key) - 1):
+            namesakes[(*key[:depth], key[-1])].append(key)
     by_key = defaultdict(list)
     for name in names:
         *place, stem = keys[name]
         shortened = (*place, _MASK_ENDING.sub("", stem))
-        if shortened != keys[name] and shortened in image_keys:
+        if shortened != keys[name] and shortened in image_keys and is_drawn(name):
             by_key[shortened].append(name)
             masks.add(name)
         elif name in masks:
-            by_key[keys[name]].append(name)
+            # One folder of masks may serve all class folders, where only one image has that name.
+            below = [] if keys[name] in image_keys else namesakes[keys[name]]
+            by_key[below[0] if len(below) == 1 else keys[name]].append(name)
     return {name: tuple(by_key.get(keys[name], ())) for name in names if name not in masks}
 
 

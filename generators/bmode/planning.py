@@ -139,6 +139,8 @@ def _flag_counts(audit: Audit) -> Counter[str]:
 def _notes(provenance: Provenance, labels: Path | None) -> Iterator[str]:
     details = provenance.details
     duplicates = details["duplicates"]
+    classes = (f"{name!r} {sum(folds):,}" for name, folds in details["class_folds"].items())
+    yield f"Classes: {', '.join(classes)}."
     yield (
         f"Near-duplicates: {duplicates['images']:,} of {details['images']:,} images. "
         f"Groups: {duplicates['groups']:,}, the largest of {duplicates['largest_group']:,}. "

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from ...schemas.recipe import SPLITS
 from ..plan import seeded_rng
-from .splits import SPLITS, Partition
+from .splits import Partition
 
 
 class RowOrder:

@@ -11,13 +11,15 @@ from scipy.cluster.hierarchy import DisjointSet
 from ...schemas.errors import InputError
 from ...schemas.manifest import Credit, LeftOut, Provenance
 from ...schemas.phantoms import PhantomsRecipe, phantom_columns
+from ...schemas.recipe import SPLITS, TUMOR_SPLIT
+from ...schemas.tissues import LABEL_TABLES
 from ..plan import Plan, digest
 from ..world import World
 from .library import Library
 from .order import RowOrder
-from .rows import TUMOR_SPLIT, PhantomRows
+from .rows import PhantomRows
 from .sources import find_volumes, subject_of
-from .splits import SPLITS, Partition, partition
+from .splits import Partition, partition
 from .survey import Survey
 
 DEFAULT_TWIN_COUNT = 100
@@ -164,6 +166,9 @@ def _report(provenance: Provenance, world: World) -> None:
         f"{sum(details['split_sections'].values()):,} sections of {details['subjects']:,} "
         f"subject(s), split by {details['split_unit']}."
     )
+    for name in sorted(LABEL_TABLES.keys() & details["label_tables"]):
+        labels = ", ".join(f"{label} {tissue}" for label, tissue in LABEL_TABLES[name].items())
+        world.progress.note(f"Labels and credit are {name}'s: {labels}.")
     if reoriented := details["reoriented"]:
         world.progress.note(
             f"{len(reoriented):,} volume(s), such as {reoriented[0]}, do not lie as their header "

@@ -11,6 +11,7 @@ from scipy import ndimage
 from ...schemas.columns import row_id
 from ...schemas.errors import InputError
 from ...schemas.phantoms import PhantomsRecipe, tissue_speed_name
+from ...schemas.recipe import TUMOR_SPLIT
 from ..plan import Row, seeded_rng
 from .codes import code_names
 from .drawing import Placement
@@ -18,8 +19,6 @@ from .library import Library
 from .order import RowOrder
 from .splits import Partition
 from .survey import Survey
-
-TUMOR_SPLIT = "test_tumor"
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,13 @@ SUFFIXES = (*READERS, *HDF5_SUFFIXES, ".npy", ".dat")
 _SYNTHETIC_SUBJECTS = {
     synthetic.synthetic_name(subject): subject for subject in range(synthetic.DEFAULT_SUBJECT_COUNT)
 }
-_SIDE = re.compile(r"(?i:(?<![a-z])(left|right|lt|rt|l|r)(?![a-z]))|(Left|Right)(?![a-z])")
+_SIDE = re.compile(
+    r"""(?i: (?<![a-z]) (left|right|lt|rt|lb|rb|l|r) (?![a-z]) )
+    | (?i: (left|right) (?=breast) | (?<=breast) (left|right) )
+    | (Left|Right) (?![a-z]) | (?<=[a-z]) [LR] (?![A-Za-z])
+    """,
+    re.VERBOSE,
+)
 
 
 def find_volumes(sources: Sequence[Path]) -> list[SourceFile]:

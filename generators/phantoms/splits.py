@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...schemas.phantoms import PhantomsRecipe
+from ...schemas.recipe import SPLITS
 from ..plan import digest, seeded_rng
 from .survey import Survey
 
-SPLITS = ("train", "validation", "test")
 TRAIN, VALIDATION, TEST = range(3)
 DROPPED = -1
 MIN_SUBJECTS = 5

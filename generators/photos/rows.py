@@ -61,7 +61,7 @@ def plan_photos(recipe: PhotosRecipe, sources: Sequence[Path], world: World) -> 
         rows=make_rows,
         inputs_digest=digest([survey.file_count, examined, left_out, attributions]),
         provenance=Provenance(
-            credits=photo_credits(attributions),
+            credits=photo_credits((photo.name, attribution) for photo, attribution in chosen),
             left_out=tuple(survey.left_out),
             unattributed_photos=sum(not each.is_complete for each in attributions),
             details={

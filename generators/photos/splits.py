@@ -16,6 +16,12 @@ def split_rows(recipe: PhotosRecipe, photo_count: int) -> dict[str, int]:
         default = max(1, round(photo_count / 10))
     validation = default if recipe.validation is None else recipe.validation
     test = default if recipe.test is None else recipe.test
+    asked = (recipe.validation or 0) + (recipe.test or 0)
+    if recipe.train is None and asked and validation + test >= photo_count:
+        raise InputError(
+            f"At one row to a photo, validation and test use up all {photo_count:,} photos. "
+            "Give --train N, and photos are reused with new draws."
+        )
     train = max(1, photo_count - validation - test) if recipe.train is None else recipe.train
     return {"train": train, "validation": validation, "test": test}
 

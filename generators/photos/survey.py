@@ -17,6 +17,8 @@ from .crop import Cropper
 LEAST_EXAMINED = 1000
 """A small folder is examined whole, so that every bad file in it is named."""
 LEAST_BATCH = 64
+UNREAD_SUFFIXES = (".heic", ".heif")
+"""Photos that Pillow cannot decode. They are listed all the same, so that they are named."""
 
 
 class Photo(NamedTuple):
@@ -41,7 +43,7 @@ def survey_photos(
     shuffled: list[SourceFile] = []  # Only the root holds the whole listing.
 
     def list_files() -> int:
-        shuffled.extend(find_files(sources, IMAGE_SUFFIXES))
+        shuffled.extend(find_files(sources, (*IMAGE_SUFFIXES, *UNREAD_SUFFIXES)))
         seeded_rng(seed, "photo order").shuffle(shuffled)
         return len(shuffled)
 

@@ -98,6 +98,17 @@ def test_a_recipe_sets_the_geometry_and_the_physics(job, tmp_path):
     assert "α₀ = 0.5 in water" in (out / "README.md").read_text()
 
 
+def test_a_tilde_that_the_shell_left_means_home(job, tmp_path):
+    arguments = ["generate", "photos", job.source, "--recipe", job.recipe, "--train=2"]
+    succeeded(sonoset(*arguments, "--out=~/out", env={"HOME": str(tmp_path)}, cwd=tmp_path))
+    assert (tmp_path / "out/manifest.json").exists()
+    assert not (tmp_path / "~").exists()
+
+
+def test_the_version_is_printed():
+    assert succeeded(sonoset("--version")).stdout.startswith("sonoset 0.")
+
+
 def test_a_dry_run_reports_and_writes_nothing(job, tmp_path):
     report = succeeded(sonoset(*job.arguments(tmp_path / "out"), "--dry-run", ranks=2)).stdout
     assert [line.split(":")[0] for line in report.splitlines()] == [

@@ -107,7 +107,7 @@ def test_resuming_keeps_sound_shards_and_remakes_damaged_ones(unfinished, source
 
 
 def test_a_resumed_run_keeps_its_engine(unfinished, source, monkeypatch):
-    def prefer_petsc(_, requested, **__):
+    def prefer_petsc(requested, **__):
         return "petsc" if requested == "auto" else requested
 
     monkeypatch.setattr(job.solvers, "choose_engine", prefer_petsc)

@@ -96,6 +96,9 @@ def test_limits(tmp_path, monkeypatch):
         (["train", "test"], [1, 0, 1]),
         (["maps_train_1", "maps_train_2", "valid-maps"], [2, 1, 0]),
         (["train/test_disc", "test/a"], [1, 0, 1]),
+        (["train_test/a_train", "train_test/a_test"], [1, 0, 1]),
+        (["test/train/a", "test/test/b"], [1, 0, 1]),
+        (["trainset", "testset"], [1, 0, 1]),
         (["test_disc", "latest"], [2, 0, 0]),
     ],
 )
@@ -103,6 +106,13 @@ def test_names_give_splits(tmp_path, names, counts):
     for name, array in zip(names, STACK, strict=False):
         save(tmp_path, f"{name}.npy", array)
     assert list(plan(tmp_path).split_rows.values()) == counts
+
+
+def test_a_test_file_is_not_poured_into_train(tmp_path):
+    save(tmp_path, "maps.npy", STACK[0])
+    save(tmp_path, "maps_test.npy", STACK[1])
+    with pytest.raises(InputError, match=r"maps\.npy is not"):
+        plan(tmp_path)
 
 
 def test_named_splits_must_be_whole_and_apart(tmp_path):

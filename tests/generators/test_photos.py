@@ -131,6 +131,28 @@ def test_rows_carry_the_attribution_beside_them(tmp_path, below, delimiter):
     assert [each.licence for each in plan.provenance.credits] == ["cc-by-2.0", None]
 
 
+def test_a_table_credits_its_own_folder_and_not_open_images(tmp_path):
+    licences = {"alice": "CC BY-NC 4.0", "bob": "CC0"}
+    for seed, (author, licence) in enumerate(licences.items()):
+        (photo,) = write_photos(tmp_path / author, 1, first_seed=seed).iterdir()
+        photo.rename(photo.with_stem("IMG_1"))
+        table = f"ImageID,Author,License\nIMG_1,{author},{licence}"
+        (tmp_path / author / "image_ids.csv").write_text(table)
+    (tmp_path / "phone.HEIC").write_bytes(b"\0\0\0\x18ftypheic")
+    plan, rows = planned(tmp_path, train=2, validation=0, test=0)
+    assert {(row["source"].split("/")[0], row["licence"]) for row in rows["train"]} == {
+        *licences.items()
+    }
+    credits = [(each.licence, each.citation) for each in plan.provenance.credits]
+    assert credits == [("cc-by-nc-4.0", None), ("cc0-1.0", None)]
+    assert [each.source for each in plan.provenance.left_out] == ["phone.HEIC"]
+
+
+def test_held_out_rows_do_not_silently_starve_train(photo_folder):
+    with pytest.raises(InputError, match="Give --train"):
+        planned(photo_folder, train=None, validation=50, test=50)
+
+
 def test_counts_default_to_a_row_for_each_photo(photo_folder):
     plan, _ = planned(photo_folder, train=None, validation=None, test=None)
     assert plan.split_rows == {"train": 10, "validation": 1, "test": 1}

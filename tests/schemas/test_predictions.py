@@ -1,4 +1,5 @@
 import math
+import os
 
 import numpy as np
 import pyarrow as pa
@@ -78,3 +79,11 @@ def test_a_failed_write_keeps_the_earlier_file(path):
 
     assert list(path.parent.iterdir()) == [path]
     assert list(read_predictions(path, DIGEST)) == earlier
+
+
+def test_a_link_under_the_unfinished_name_is_not_followed(path):
+    precious = path.with_name("precious")
+    precious.write_text("mine")
+    path.with_name(f".{path.name}.{os.getpid()}").symlink_to(precious)
+    write_predictions(path, [Prediction("a", label="benign")], DIGEST)
+    assert precious.read_text() == "mine"

@@ -92,18 +92,18 @@ def test_what_cannot_fit_in_memory_is_refused(monkeypatch):
 
 def test_the_choice_of_engine(monkeypatch):
     monkeypatch.setattr(engines, "installed_engines", lambda: ("frontal", "petsc"))
-    assert choose_engine(SMALL_RING) == "frontal"
-    assert choose_engine(SMALL_RING, "petsc") == "petsc"
-    assert choose_engine(SMALL_RING, ranks_per_solve=2) == "petsc"
+    assert choose_engine() == "frontal"
+    assert choose_engine("petsc") == "petsc"
+    assert choose_engine(ranks_per_solve=2) == "petsc"
     with pytest.raises(InputError, match="petsc solver only"):
-        choose_engine(SMALL_RING, "frontal", ranks_per_solve=2)
+        choose_engine("frontal", ranks_per_solve=2)
     with pytest.raises(InputError, match="unknown solver 'mumps'"):
-        choose_engine(SMALL_RING, "mumps")
+        choose_engine("mumps")
 
     monkeypatch.setattr(engines, "installed_engines", lambda: ("frontal",))
-    assert choose_engine(SMALL_RING) == "frontal"
+    assert choose_engine() == "frontal"
     with pytest.raises(SonosetError, match="conda install"):
-        choose_engine(SMALL_RING, "petsc")
+        choose_engine("petsc")
 
 
 @pytest.mark.parametrize("engine", ["frontal", "petsc"])

@@ -136,7 +136,7 @@ def test_planning_a_job_loads_no_engine():
     run_script("""
 from sonoset.solvers import *
 for engine in installed_engines():
-    engine_versions(choose_engine(SMALL_RING, engine))
+    engine_versions(choose_engine(engine))
     estimate_cost(SMALL_RING, engine)
 assert not {"numba", "petsc4py.PETSc", "mpi4py.MPI"} & set(sys.modules)
 """)

@@ -6,7 +6,7 @@ import pytest
 from support.runs import learnable_photos, tiny_sound_speed_run
 
 if importlib.util.find_spec("timm") is None and os.environ.get("CI") != "true":
-    collect_ignore_glob = ["test_*.py"]
+    collect_ignore_glob = ["test_bmode.py", "test_sound_speed_*.py"]
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,10 @@
+import dataclasses
 import itertools
 import json
 import shutil
 from typing import get_args
 
+import datasets
 import numpy as np
 import pytest
 import timm
@@ -232,3 +234,13 @@ def test_weights_that_cannot_be_downloaded_are_an_error(scans, tmp_path, monkeyp
     with pytest.raises(SonosetError, match=r"timm/resnet18\.tv_in1k cannot be downloaded"):
         train(scans, tmp_path, epochs=1)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_cell_cannot_name_a_file_elsewhere(scans, tmp_path):
+    images, outside = Images.of(open_dataset(scans)), tmp_path / "private.png"
+    images.table[0]["bmode"].save(outside)
+    table = images.table.remove_columns("bmode")
+    table = table.add_column("bmode", [{"bytes": None, "path": str(outside)}] * len(table))
+    table = table.cast_column("bmode", datasets.Image())
+    with pytest.raises(InputError, match="damaged"):
+        dataclasses.replace(images, table=table).pixels(["bmode"], tmp_path)

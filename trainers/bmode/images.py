@@ -8,8 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import UnidentifiedImageError
 
 from ...cards.dataset import Dataset
+from ...cards.shard_rows import image_pixels
 from ...schemas.bmode import FOLDS, BmodeRecipe
 from ...schemas.errors import InputError
 from ..seen import Marks, marks_of
@@ -49,13 +51,21 @@ class Images:
 
     def pixels(self, names: Sequence[str], scratch: Path) -> NDArray[np.uint8]:
         """(maps, rows, size, size), in a nameless file, so that memory does not grow with them."""
-        shape = next(each.shape for each in self.dataset.manifest.columns if each.name == "bmode")
+        columns = {column.name: column for column in self.dataset.manifest.columns}
+        # Undecoded, since `datasets` would open whatever file or address a stranger's cell names.
+        stored = self.table.with_format("arrow")[:]
         with tempfile.TemporaryFile(dir=scratch) as file:
             for name in names:
-                for image in self.table[name]:
-                    file.write(np.asarray(image, np.uint8).tobytes())
+                try:
+                    for cell in stored[name]:
+                        file.write(image_pixels(cell.as_py(), columns[name]).tobytes())
+                except UnidentifiedImageError as error:
+                    raise InputError(
+                        f"{name} of {self.dataset.name} is damaged; `sonoset verify` says where."
+                    ) from error
             file.flush()
-            return np.memmap(file, np.uint8, "r", shape=(len(names), len(self.labels), *shape))
+            shape = (len(names), len(self.labels), *columns["bmode"].shape)
+            return np.memmap(file, np.uint8, "r", shape=shape)
 
 
 def fold_roles(folds: NDArray[Any], fold: int, protocol: str) -> tuple[NDArray[Any], ...]:

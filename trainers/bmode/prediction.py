@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ...cards.results import Table
 from ...generators.bmode import FeatureMaps
+from ...generators.bmode.maps import MAPS_FOLDER
 from ...generators.progress import Progress
 from ...schemas.bmode import FOLDS
 from ..hardware import best_device, on_device
@@ -46,6 +47,8 @@ def kept_predictions(
 
 
 def predict_bmode(run: Run, paths: Sequence[Path], combination: str, progress: Progress) -> Report:
+    for path in run.place(MAPS_FOLDER).glob("*"):
+        run.file(f"{MAPS_FOLDER}/{path.name}")  # Refuses a link that leads elsewhere.
     make_maps, labels = FeatureMaps.load(run.folder), run.record.dataset.labels
     pixels = np.stack([[maps[name] for name in CHANNELS] for maps in map(make_maps, paths)], 1)
     probabilities, accuracies = kept_predictions(

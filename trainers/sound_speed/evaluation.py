@@ -11,13 +11,14 @@ from ...cards.dataset import Dataset
 from ...cards.results import Results
 from ...generators.progress import Progress
 from ...schemas.predictions import write_predictions
+from ...schemas.recipe import TUMOR_SPLIT
 from ..report import Report, describe_run, distinct_names, run_summary, spread
 from ..run import Run
 from .figures import reconstruction_figure, rows_to_show
 from .network import load_network
 from .rows import Rows
 from .safeguards import FALSE_ABOVE_M_S, auroc
-from .scoring import TUMOUR_SPLIT, Conditions, Scored, tumour_contrasts
+from .scoring import Conditions, Scored, tumour_contrasts
 from .tables import error_table, overlap_notes, safeguard_table, tumour_table
 
 Entry = dict[str, Any]
@@ -49,7 +50,7 @@ def evaluate_sound_speed(
             path = out / "predictions" / f"{next(files)}.parquet"
             write_predictions(path, predictions, dataset.manifest.content_digest)
             scored += new
-            if own[-1].split == TUMOUR_SPLIT:
+            if own[-1].split == TUMOR_SPLIT:
                 twins = Rows(dataset, "test")
                 contrasts = tumour_contrasts(network, own[-1], twins, conditions.snr_db)
                 tumours += [_tumour_entry(run_name, name, *each) for each in contrasts.items()]
@@ -78,7 +79,7 @@ def evaluate_sound_speed(
     figures = {
         name: reconstruction_figure(chosen)
         for name, of_tumours in (("reconstructions", False), ("tumours", True))
-        if (chosen := [each for each in scored if (each.rows.split == TUMOUR_SPLIT) == of_tumours])
+        if (chosen := [each for each in scored if (each.rows.split == TUMOR_SPLIT) == of_tumours])
     }
     return Report(
         scores={
@@ -98,8 +99,8 @@ def evaluate_sound_speed(
 
 def _splits(dataset: Dataset, conditions: Conditions) -> list[Rows]:
     names = [conditions.split or "test"]
-    if not conditions.split and TUMOUR_SPLIT in dataset.manifest.splits:
-        names.append(TUMOUR_SPLIT)
+    if not conditions.split and TUMOR_SPLIT in dataset.manifest.splits:
+        names.append(TUMOR_SPLIT)
     return [Rows(dataset, name, conditions.limit) for name in names]
 
 
@@ -141,8 +142,8 @@ def _safeguard_entries(scored: Sequence[Scored]) -> list[Entry]:
     counts = [len(each.rows) for each in scored]
     own_kind = scored[0].run.record.dataset.kind
     foreign = np.repeat([each.rows.dataset.manifest.kind != own_kind for each in scored], counts)
-    tumour = np.repeat([each.rows.split == TUMOUR_SPLIT for each in scored], counts)
-    with_tumours = {each.dataset_name for each in scored if each.rows.split == TUMOUR_SPLIT}
+    tumour = np.repeat([each.rows.split == TUMOR_SPLIT for each in scored], counts)
+    with_tumours = {each.dataset_name for each in scored if each.rows.split == TUMOR_SPLIT}
     breasts = np.repeat([each.dataset_name in with_tumours for each in scored], counts)
     questions = {
         "false_answer": (pooled("mae") > FALSE_ABOVE_M_S, ~tumour),

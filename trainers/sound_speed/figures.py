@@ -7,16 +7,17 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from ..report import figure_style
+from ...cards.figures import figure_style
+from ...schemas.recipe import TUMOR_SPLIT
 from .rows import Rows
-from .scoring import TUMOUR_SPLIT, Scored
+from .scoring import Scored
 
 SHOWN_ROWS = 3
 
 
 def rows_to_show(rows: Rows) -> list[int]:
     """Chosen before any answer is seen: evenly spaced rows, or one breast with each tumour."""
-    if rows.split == TUMOUR_SPLIT:
+    if rows.split == TUMOR_SPLIT:
         twins = rows.values("twin_id")
         fullest = max(dict.fromkeys(twins), key=twins.count)
         return [index for index, twin in enumerate(twins) if twin == fullest][: 2 * SHOWN_ROWS]
@@ -29,7 +30,7 @@ def reconstruction_figure(scored: Sequence[Scored]) -> Figure:
         ids = each.rows.values("id")
         for index, answer in each.shown.items():
             title = f"{each.dataset_name}\n{ids[index]}"
-            if each.rows.split == TUMOUR_SPLIT:
+            if each.rows.split == TUMOR_SPLIT:
                 title += f", {each.rows.values('tumor_diameter_wavelengths')[index]:g} λ"
             true = each.rows.arrays("sound_speed", [index])[0]
             columns.setdefault(title, {"True map": true})[each.run_name] = answer

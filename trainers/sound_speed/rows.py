@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from ...cards.dataset import Dataset
 from ...generators.plan import seeded_rng
-from ...schemas.errors import InputError
 from ...schemas.symmetries import symmetries
 from ..seen import Marks, marks_of
 
@@ -31,9 +30,7 @@ class Rows:
     """One split. Only the rows that are asked for are ever copied."""
 
     def __init__(self, dataset: Dataset, split: str, limit: int | None = None) -> None:
-        if split not in dataset.manifest.splits:
-            splits = ", ".join(dataset.manifest.splits)
-            raise InputError(f"{dataset.name} has no split '{split}'; its splits are {splits}.")
+        dataset.check_split(split)
         self.dataset, self.split = dataset, split
         self._table = dataset.load(split).with_format("arrow")[:limit]
         self._shapes = {column.name: column.shape for column in dataset.manifest.columns}

@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 from ...generators.plan import seeded_rng
 from ...generators.progress import Progress
 from ...schemas.predictions import Prediction
+from ...schemas.recipe import TUMOR_SPLIT
 from ..run import Run
 from ..seen import was_seen
 from .network import SoundSpeedNetwork
 from .rows import Rows, with_noise
 from .safeguards import relative_misfit
-
-TUMOUR_SPLIT = "test_tumor"
 
 
 class Conditions(NamedTuple):
@@ -93,13 +92,12 @@ def tumour_contrasts(
     for index, (twin, diameter) in enumerate(pairs):
         if twin not in places:
             continue
-        rng = seeded_rng(0, "noise", TUMOUR_SPLIT, index)
+        rng = seeded_rng(0, "noise", TUMOR_SPLIT, index)
         sick, well = (
             with_noise(batch, snr_db, rng)
             for batch in (tumours.batch([index]), twins.batch([places[twin]]))
         )
-        # The twin may have a labelled tumour of its own, which is not the one being measured.
-        mask = tumours.arrays("tumor_mask", [index]) > twins.arrays("tumor_mask", [places[twin]])
+        mask = tumours.arrays("tumor_mask", [index]) > 0
         if mask.any():
             answers = network.answer(torch.cat([sick.signals, well.signals]))[0]
             differences = (sick.maps - well.maps, answers[:1] - answers[1:])

@@ -48,6 +48,8 @@ def test_a_patient_is_one_however_a_spreadsheet_wrote_the_identifier(tmp_path, f
         ("../../secret.png,x", "line 2: the source holds no image file"),
         ("a/1,x,,gone.png", "line 2: the source holds no image file 'gone.png'"),
         ("a/1,", "line 2: 'a/1' has no label"),
+        ("a/1,#N/A", "line 2: 'a/1' has no label"),
+        ("a/1,x,p1\nb/1,x,", "line 3: the patient is blank"),
         ("a/1,x\na/1.png,y", "line 3: 'a/1.png' is listed above with another label"),
         ("a/1,x,,one.png\none.png,x", "both as an image and as a mask"),
         ("", "names no image"),
@@ -58,10 +60,17 @@ def test_a_doubtful_row_is_refused(tmp_path, rows, message):
         entries(tmp_path, rows)
 
 
-def test_a_patient_column_under_an_unknown_heading_is_not_ignored(tmp_path):
-    path = table(tmp_path, "file,label,Anonymised patient,Patient age\na/1,x,4,50")
-    with pytest.raises(InputError, match="'Anonymised patient'"):
-        entries_from_table(path, NAMES, pair_masks(NAMES))
+@pytest.mark.parametrize("heading", ["Anonymised patient", "ID", "Study ID"])
+@pytest.mark.parametrize("cases", [("", ""), ("1", "2")])
+def test_a_patient_column_under_an_unknown_heading_is_not_ignored(tmp_path, heading, cases):
+    def read(first, second):
+        rows = f"a/1,x,{cases[0]},{first},50\nb/1,x,{cases[1]},{second},50"
+        path = table(tmp_path, f"file,label,case,{heading},Patient age\n{rows}")
+        return entries_from_table(path, NAMES, pair_masks(NAMES))
+
+    assert len(read(4, 5)) == 2
+    with pytest.raises(InputError, match=f"'{heading}'"):
+        read(4, 4)
 
 
 @pytest.mark.parametrize("delimiter", ";,")

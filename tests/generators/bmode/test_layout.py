@@ -12,6 +12,7 @@ from sonoset.schemas import InputError
         ("a/case1.png", ["a/case1_tumor.png", "a/case1_other1.png", "a/case1mask.png"]),
         ("a/images/x.png", ["a/masks/x.png", "a/GT/x.bmp", "a/Ground Truth/x_seg.png"]),
         ("images/a/x.png", ["masks/a/x.png"]),
+        ("images/a/y.png", ["masks/y.png"]),
         ("a/x.png", ["a_mask/x.png"]),
         ("BUSI_with_GT/a/damask.png", ["BUSI_with_GT/a/damask_mask.png"]),
         ("a/left_tumor.png", []),
@@ -24,7 +25,14 @@ def test_masks_find_their_image(image, masks):
 
 @pytest.mark.parametrize(
     "pattern",
-    ["{}/x.png", "deep/er/{}/x.png", "{}/images/x.png", "data/train/{}/x.png", "masks/{}/x.png"],
+    [
+        "{}/x.png",
+        "deep/er/{}/x.png",
+        "{}/images/x.png",
+        "data/train/{}/x.png",
+        "test_set/{}/x.png",
+        "masks/{}/x.png",
+    ],
 )
 def test_the_class_is_found_at_any_nesting(pattern):
     entries = entries_from_folders(pair_masks([pattern.format(label) for label in ("a", "b")]))

@@ -116,11 +116,28 @@ def test_patients_and_audited_groups_stay_together_and_patients_unnamed(source, 
     }
 
 
-def test_a_mask_under_an_unknown_name_is_not_taken_for_an_image(source):
-    shutil.copy(source / "benign/benign (4)_mask.png", source / "benign/outline.png")
+@pytest.mark.parametrize("name", ["benign/outline.png", "benign/outline.jpg"])
+def test_a_mask_under_an_unknown_name_is_not_taken_for_an_image(source, name):
+    Image.open(source / "benign/benign (4)_mask.png").convert("L").save(source / name)
     planned = plan(source)
     assert sum(planned.split_rows.values()) == 21
-    assert [each.source for each in planned.provenance.left_out] == ["benign/outline.png"]
+    assert [each.source for each in planned.provenance.left_out] == [name]
+
+
+def test_pixels_decide_whether_a_lesion_file_is_a_scan_or_a_mask(source):
+    benign = source / "benign"
+    (benign / "benign (5).png").rename(benign / "benign (4)_lesion2.png")
+    (benign / "benign (6)_mask.png").rename(benign / "benign (6)_lesion.png")
+    made = rows(plan(source))
+    assert len(made) == 21
+    assert [made[f"benign ({n})"]["mask_count"] for n in (4, 6)] == [1, 1]
+
+
+def test_twelve_bits_in_a_file_of_sixteen_are_refused(source):
+    path = source / "benign/benign (4).png"
+    Image.fromarray(np.asarray(Image.open(path)).astype(np.uint16) * 16).save(path)
+    with pytest.raises(InputError, match=r"benign \(4\).*nearly black"):
+        plan(source)
 
 
 def test_a_file_that_changes_during_the_run_is_noticed(source):
