@@ -63,8 +63,8 @@ class SoundSpeedTraining(Training):
     """The channels at each level, from the finest to the coarsest."""
     speed_terms: Annotated[int, Field(ge=1, le=6, strict=True)] = 3
     """The back-projection is a polynomial in the mean delay, with this many terms."""
-    batch_size: BatchSize = 32
-    learning_rate: LearningRate = 2e-3
+    batch_size: BatchSize = 16
+    learning_rate: LearningRate = 1e-3
     schedule: Literal["one-cycle", "constant"] = "one-cycle"
     symmetries: bool = True
     """Flip and turn the training rows at random."""

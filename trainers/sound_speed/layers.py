@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+NORM_GROUPS = 4
 PATCH_NODES = 4
 """The waves resolve about eight nodes, so the U-Net computes on patches and not on nodes."""
 
@@ -23,15 +24,16 @@ def _silenced(layer: nn.Conv2d) -> nn.Conv2d:
 
 
 class Residual(nn.Module):
-    """It starts as the identity, and so trains without normalisation, which is slow on a CPU."""
+    """It starts as the identity. Without the normalisation, Adam's first epoch can blow it up."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.first = _convolution(width, width)
+        self.norm = nn.GroupNorm(math.gcd(NORM_GROUPS, width), width)
         self.second = _silenced(_convolution(width, width))
 
     def forward(self, values: Tensor) -> Tensor:
-        return values + self.second(functional.silu(self.first(values)))
+        return values + self.second(functional.silu(self.norm(self.first(values))))
 
 
 class UNet(nn.Module):
