@@ -14,8 +14,8 @@ set -euo pipefail
 : "${OUT:=out/papers}"
 : "${RANKS:=1}"   # of each generation
 : "${THREADS:=1}" # of each training
-: "${PHOTO_ROWS:=30000}" "${BREAST_ROWS:=12000}" "${VALIDATION_ROWS:=400}" "${TEST_ROWS:=1000}"
-: "${SOUND_SPEED_MINUTES:=20}" "${BMODE_MINUTES:=45}"
+: "${PHOTO_ROWS:=80000}" "${BREAST_ROWS:=8000}"
+: "${PHOTO_MINUTES:=8}" "${BREAST_MINUTES:=6}" "${BMODE_EPOCHS:=3}"
 : "${INVERSION_ROWS:=20}" "${INVERSION_ITERATIONS:=30}"
 # Recipes for a quick trial, such as image_size = 64 and steps_per_epoch = 2.
 : "${BMODE_DATA_RECIPE:=}" "${BMODE_TRAINING_RECIPE:=}"
@@ -37,21 +37,18 @@ generate_busi() { # NAME PROTOCOL
 }
 
 train_busi() { # DATASET PROTOCOL
-    sonoset train "$data/$1" --out "$runs/$2" --protocol "$2" --epochs 30 \
-        --minutes "$BMODE_MINUTES" ${BMODE_TRAINING_RECIPE:+--recipe "$BMODE_TRAINING_RECIPE"}
+    sonoset train "$data/$1" --out "$runs/$2" --protocol "$2" --epochs "$BMODE_EPOCHS" \
+        ${BMODE_TRAINING_RECIPE:+--recipe "$BMODE_TRAINING_RECIPE"}
 }
 
 stage() {
-    local held_out=(--validation "$VALIDATION_ROWS" --test "$TEST_ROWS")
     case $1 in
-    photos) generate photos open-images-v7 photos --train "$PHOTO_ROWS" "${held_out[@]}" ;;
-    breast) generate phantoms breast-mri-labels breast --train "$BREAST_ROWS" "${held_out[@]}" ;;
+    photos) generate photos open-images-v7 photos --train "$PHOTO_ROWS" --validation 500 --test 500 ;;
+    breast) generate phantoms breast-mri-labels breast --train "$BREAST_ROWS" --validation 200 --test 500 ;;
     busi) generate_busi busi grouped ;;
     busi-paper) generate_busi busi-paper paper ;;
-    train-photos | train-breast)
-        sonoset train "$data/${1#train-}" --out "$runs/${1#train-}-trained" \
-            --minutes "$SOUND_SPEED_MINUTES"
-        ;;
+    train-photos) sonoset train "$data/photos" --out "$runs/photos-trained" --minutes "$PHOTO_MINUTES" ;;
+    train-breast) sonoset train "$data/breast" --out "$runs/breast-trained" --minutes "$BREAST_MINUTES" ;;
     train-grouped) train_busi busi grouped ;;
     train-paper) train_busi busi-paper paper ;;
     sound-speed)

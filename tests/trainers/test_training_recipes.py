@@ -41,7 +41,7 @@ def test_a_budget_given_as_an_option_replaces_the_recipes(tmp_path):
     ],
 )
 def test_mistakes_are_named(task, text, changes, message, tmp_path):
-    (tmp_path / "recipe.toml").write_text(text)
+    (tmp_path / "recipe.toml").write_text(f"seed = 1\n{text}")
     with pytest.raises(InputError, match=message):
         load_training_recipe(task, tmp_path / "recipe.toml", **changes)
 
