@@ -86,7 +86,7 @@ class BmodeTraining(Training):
     extended_maps: bool = True
     """Train the entropy and phase networks on any extended maps that the dataset has, too."""
     noise_std: Annotated[float, Field(ge=0, le=1)] = 0.02
-    """On a scale where black is 0 and white is 1."""
+    """The strongest noise, on a scale where black is 0 and white is 1."""
     mirror: bool = True
     rotation_deg: Annotated[float, Field(ge=0, le=180)] = 10.0
     zoom: Annotated[float, Field(ge=0, le=0.5)] = 0.1

@@ -197,7 +197,9 @@ def test_augmentation_mirrors_but_never_flips_depth():
     images = torch.zeros(32, 1, 32, 32)
     images[..., :10, :10] = 1
     changed = augmented(images, BmodeTraining())
-    assert changed[..., 20:, :].std() == pytest.approx(0.02, rel=0.05)
+    noise = changed[..., 20:, :].std((1, 2, 3))
+    assert 8 < (noise == 0).sum() < 24
+    assert noise.max() == pytest.approx(0.02, rel=0.2)
     assert 8 < (changed[..., 16:].sum((1, 2, 3)) > 30).sum() < 24
     still = BmodeTraining(noise_std=0, mirror=False, rotation_deg=0, zoom=0, shift=0)
     torch.testing.assert_close(augmented(images, still), images)

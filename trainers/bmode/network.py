@@ -65,7 +65,7 @@ class ChannelNetwork(nn.Module):
 
 
 def augmented(images: Tensor, recipe: BmodeTraining) -> Tensor:
-    """Mirror, turn, zoom and shift each image, then add noise. Depth is never flipped."""
+    """Mirror, turn, zoom and shift each image, and add noise to some. Depth is never flipped."""
     angle, zoom, across, down, coin = 2 * torch.rand(5, len(images), device=images.device) - 1
     angle, zoom = angle * math.radians(recipe.rotation_deg), 1 + zoom * recipe.zoom
     side = torch.where(coin < 0, -1, 1) if recipe.mirror else 1
@@ -73,4 +73,6 @@ def augmented(images: Tensor, recipe: BmodeTraining) -> Tensor:
     matrices = torch.stack([side * cos, -sin, reach * across, side * sin, cos, reach * down], 1)
     grid = functional.affine_grid(matrices.view(-1, 2, 3), list(images.shape), align_corners=False)
     moved = functional.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
-    return moved + recipe.noise_std * torch.randn_like(moved)
+    # Half stay clean: a network that meets only noisy entropy maps fails on the smooth real ones.
+    strength = (2 * torch.rand(len(images), 1, 1, 1, device=images.device) - 1).clamp(min=0)
+    return moved + recipe.noise_std * strength * torch.randn_like(moved)
