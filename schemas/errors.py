@@ -1,6 +1,7 @@
 """The failures that sonoset explains to its user, as opposed to bugs."""
 
 import importlib
+from pathlib import Path
 from types import ModuleType
 
 
@@ -14,6 +15,14 @@ class InputError(SonosetError, ValueError):
 
 class SolveError(SonosetError, RuntimeError):
     """A solve that no method could bring within tolerance."""
+
+
+def check_format_version(path: Path, version: int, newest: int) -> None:
+    if version > newest:
+        raise InputError(
+            f"{path} has format version {version}, and this sonoset reads up to {newest}. "
+            "Upgrade sonoset."
+        )
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

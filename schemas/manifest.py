@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
 
 from .columns import Column
-from .errors import InputError
+from .errors import InputError, check_format_version
 from .value import Value, explain
 
 FORMAT_VERSION = 1
@@ -124,11 +124,7 @@ def read_manifest(path: Path) -> Manifest:
     version = fields.get("format_version") if isinstance(fields, dict) else None
     if not isinstance(version, int):
         raise InputError(f"{path} is not the manifest of a sonoset dataset.")
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version}, and this sonoset reads up to "
-            f"{FORMAT_VERSION}. Upgrade sonoset."
-        )
+    check_format_version(path, version, FORMAT_VERSION)
     try:
         return Manifest.model_validate(fields)
     except ValidationError as error:

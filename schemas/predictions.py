@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from .errors import InputError
+from .errors import InputError, check_format_version
 
 PREDICTIONS_VERSION = 1
 ROWS_PER_GROUP = 64
@@ -120,11 +120,7 @@ def _open(path: Path, content_digest: str) -> pq.ParquetFile:
         version, digest = int(metadata[_VERSION_KEY]), metadata[_DIGEST_KEY]
     except (pa.ArrowException, KeyError, ValueError) as error:
         raise InputError(f"{path} is not a file of sonoset's predictions.") from error
-    if version > PREDICTIONS_VERSION:
-        raise InputError(
-            f"{path} has format version {version}, and this sonoset reads up to "
-            f"{PREDICTIONS_VERSION}. Upgrade sonoset."
-        )
+    check_format_version(path, version, PREDICTIONS_VERSION)
     if digest != content_digest.encode():
         raise InputError(f"The predictions in {path} were made for another dataset or version.")
     return file

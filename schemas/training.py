@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, ValidationError, model_validator
 
 from .acquisition import Acquisition
-from .errors import InputError
+from .errors import InputError, check_format_version
 from .recipe_file import read_toml
 from .value import Value, explain
 
@@ -164,11 +164,7 @@ def read_run_record(path: Path) -> RunRecord:
         version = int(fields["format_version"])
     except (ValueError, RecursionError, KeyError, TypeError, OverflowError) as error:
         raise InputError(f"{path} is not the record of a sonoset run.") from error
-    if version > RUN_FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version}, and this sonoset reads up to "
-            f"{RUN_FORMAT_VERSION}. Upgrade sonoset."
-        )
+    check_format_version(path, version, RUN_FORMAT_VERSION)
     try:
         return RunRecord.model_validate(fields)
     except ValidationError as error:
