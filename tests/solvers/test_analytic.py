@@ -5,7 +5,7 @@ import pytest
 
 from sonoset.schemas import Acquisition, InputError
 from sonoset.solvers import Disc, hankel_field, relative_error, simulate, simulate_wavefields
-from support.solving import ENGINES, difference, installed
+from support.solving import difference
 
 RING20 = Acquisition.preset("ring20")
 ODD_RING = Acquisition(
@@ -27,11 +27,6 @@ CLINICAL_GRID = Acquisition.preset(
     "ring220", ring_diameter_m=0.06, element_count=32, frequencies_hz=(650e3,)
 )
 OFF_CENTRE = Disc(2.5e-3, 1600.0, centre_m=(2e-3, -1e-3))
-
-
-@pytest.fixture(params=ENGINES)
-def engine(request):
-    return installed(request.param)
 
 
 def scattered(maps, acquisition, engine):

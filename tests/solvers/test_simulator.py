@@ -25,11 +25,6 @@ from support.solving import (
 )
 
 
-@pytest.fixture(params=ENGINES)
-def engine(request):
-    return installed(request.param)
-
-
 @pytest.mark.parametrize("name", ENGINES)
 @settings(max_examples=15, derandomize=True, deadline=None, database=None)
 @example(
