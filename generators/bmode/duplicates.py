@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ..groups import Pair, join
 from ..world import World
-from .folds import Pair, join
 from .images import resize
 from .texture import PATCH, Views, centre, similarity, zoomed_similarity
 

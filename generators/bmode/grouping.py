@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from ...schemas.bmode import BmodeRecipe
+from ..groups import Pair, join, pairs_sharing, varies_within
 from ..plan import seeded_rng
 from ..world import World
 from .collection import Collection
 from .duplicates import find_duplicates
-from .folds import Pair, join, pairs_sharing, stratified_folds, varies_within
+from .folds import stratified_folds
 from .texture import views
 
 

@@ -54,11 +54,16 @@ class Cropper:
         x, y = (rng.uniform(side / 2, length - side / 2) for length in size)
         return Crop(x, y, side * self.ring_nodes / self.window_nodes, rng.uniform(0, 360))
 
-    def brightness(self, data: bytes, size: tuple[int, int], crop: Crop) -> NDArray[Any] | None:
+    def red_channel(self, data: bytes, crop: Crop) -> Image.Image:
+        """Of the whole photo, decoded no finer than this crop needs."""
+        picture = decode_picture(data, shrink=crop.diameter_px / self.ring_nodes / DECODE_HEADROOM)
+        return picture.getchannel("R") if picture.mode == "RGB" else picture
+
+    def brightness(
+        self, red: Image.Image, size: tuple[int, int], crop: Crop
+    ) -> NDArray[Any] | None:
         """(I − I_min)/(I_max − I_min) at the nodes inside the ring. None if the crop is flat."""
         pixels_per_node = crop.diameter_px / self.ring_nodes
-        picture = decode_picture(data, shrink=pixels_per_node / DECODE_HEADROOM)
-        red = picture.getchannel("R") if picture.mode == "RGB" else picture
         half = pixels_per_node * self.window_nodes / 2
         corners = np.add.outer((-half, half), (crop.x_px, crop.y_px)) / size
         left, top, right, bottom = (corners.clip(0, 1) * red.size).ravel()

@@ -2,13 +2,14 @@
 
 import hashlib
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from ...schemas.errors import InputError
-from ...schemas.manifest import Provenance
+from ...schemas.manifest import LeftOut, Provenance
 from ...schemas.photos import PhotosRecipe, photo_columns
 from ..pictures import read_image_bytes
 from ..plan import Plan, Row, digest, seeded_rng
@@ -52,22 +53,25 @@ def plan_photos(recipe: PhotosRecipe, sources: Sequence[Path], world: World) -> 
                 **attribution._asdict(),
             }
 
-    examined = [(photo.name, photo.sha256) for each in survey.copies.values() for photo in each]
+    examined = [(photo.name, photo.sha256) for each in survey.copies for photo in each]
     attributions = [attribution for _, attribution in chosen]
-    left_out = [entry.source for entry in survey.left_out]
+    altered = list(_altered_copies(survey, chosen))
+    left_out = sorted([*survey.left_out, *altered], key=lambda entry: entry.source)
+    names = [entry.source for entry in left_out]
     return Plan(
         columns=photo_columns(recipe),
         split_rows=rows,
         rows=make_rows,
-        inputs_digest=digest([survey.file_count, examined, left_out, attributions]),
+        inputs_digest=digest([survey.file_count, examined, names, attributions]),
         provenance=Provenance(
             credits=photo_credits((photo.name, attribution) for photo, attribution in chosen),
-            left_out=tuple(survey.left_out),
+            left_out=tuple(left_out),
             unattributed_photos=sum(not each.is_complete for each in attributions),
             details={
                 "files": survey.file_count,
-                "examined": len(examined) + len(left_out),
-                "copies": len(examined) - len(survey.copies),
+                "examined": len(examined) + len(survey.left_out),
+                "copies": len(examined) - len(survey.copies) - len(altered),
+                "altered_copies": len(altered),
                 "photos": shares,
             },
         ),
@@ -77,11 +81,24 @@ def plan_photos(recipe: PhotosRecipe, sources: Sequence[Path], world: World) -> 
 def _attributed(
     survey: Survey, count: int, sources: Sequence[Path]
 ) -> list[tuple[Photo, Attribution]]:
-    """The first `count` photos. Of several copies, one whose author is known stands for all."""
-    copies = list(survey.copies.values())[:count]
+    """The first `count` photos. Of several copies, the largest with a known author stands."""
+
+    def rank(pair: tuple[Photo, Attribution]) -> tuple[bool, int, str]:
+        photo, attribution = pair
+        return not attribution.is_complete, -math.prod(photo.size), photo.name
+
+    copies = survey.copies[:count]
     known = read_attributions([photo.path for each in copies for photo in each], sources)
     pairs = ([(photo, known.get(photo.path, Attribution())) for photo in each] for each in copies)
-    return [min(each, key=lambda pair: (not pair[1].is_complete, pair[0].name)) for each in pairs]
+    return [min(each, key=rank) for each in pairs]
+
+
+def _altered_copies(survey: Survey, chosen: list[tuple[Photo, Attribution]]) -> Iterator[LeftOut]:
+    """Unlike equal bytes, a likeness is a judgement, so each is named for the user to see."""
+    for (kept, _), files in zip(chosen, survey.copies, strict=False):
+        for photo in files:
+            if photo.sha256 != kept.sha256:
+                yield LeftOut(source=photo.name, reason=f"the same picture as {kept.name}")
 
 
 def _draw(
@@ -95,7 +112,7 @@ def _draw(
     # A crop can land on blank sky. The survey has seen that the largest one does not.
     crops = [cropper.draw(photo.size, recipe.min_crop_fraction, rng) for _ in range(CROP_ATTEMPTS)]
     for crop in [*crops, cropper.largest(photo.size)]:
-        brightness = cropper.brightness(data, photo.size, crop)
+        brightness = cropper.brightness(cropper.red_channel(data, crop), photo.size, crop)
         if brightness is not None:
             break
     assert brightness is not None

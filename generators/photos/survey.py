@@ -12,6 +12,7 @@ from ..files import SourceFile, find_files
 from ..pictures import IMAGE_SUFFIXES, UnreadableImage, picture_size, read_image_bytes
 from ..plan import seeded_rng
 from ..world import World
+from .copies import fingerprint, first_copies
 from .crop import Cropper
 
 LEAST_EXAMINED = 1000
@@ -26,13 +27,14 @@ class Photo(NamedTuple):
     path: str
     sha256: str
     size: tuple[int, int]
+    fingerprint: bytes
 
 
 @dataclass
 class Survey:
     file_count: int
-    copies: dict[str, list[Photo]] = field(default_factory=dict)
-    """The files of each distinct photo, by checksum, in seeded order."""
+    copies: list[list[Photo]] = field(default_factory=list)
+    """The files of each distinct photo, in seeded order."""
     left_out: list[LeftOut] = field(default_factory=list)
 
 
@@ -55,27 +57,42 @@ def survey_photos(
         raise InputError(f"No image files were found in {', '.join(map(str, sources))}.")
     wanted = survey.file_count if wanted is None else wanted
     batch = next_batch(max(wanted, LEAST_EXAMINED))
+    by_checksum: dict[str, list[Photo]] = {}
     while batch:
         for found in world.map(lambda file: _examine(file, cropper), batch, "Reading photos"):
             if isinstance(found, LeftOut):
                 survey.left_out.append(found)
             else:
-                survey.copies.setdefault(found.sha256, []).append(found)
+                by_checksum.setdefault(found.sha256, []).append(found)
+        survey.copies = _merged(list(by_checksum.values()), world)
         missing = wanted - len(survey.copies)
-        batch = next_batch(max(missing, LEAST_BATCH)) if missing > 0 else []
+        # Each batch has all photos compared anew, so batches grow where most files are copies.
+        least = max(LEAST_BATCH, (len(by_checksum) - len(survey.copies)) // 4)
+        batch = next_batch(max(missing, least)) if missing > 0 else []
     survey.left_out.sort(key=lambda entry: entry.source)
     return survey
+
+
+def _merged(equal_files: list[list[Photo]], world: World) -> list[list[Photo]]:
+    """Collective. Join the lists whose files differ in their bytes and show the same photo."""
+    firsts = world.on_root(lambda: first_copies([files[0].fingerprint for files in equal_files]))
+    merged: dict[int, list[Photo]] = {}
+    for first, files in zip(firsts, equal_files, strict=True):
+        merged.setdefault(first, []).extend(files)
+    return list(merged.values())
 
 
 def _examine(file: SourceFile, cropper: Cropper) -> Photo | LeftOut:
     try:
         data = read_image_bytes(file.path)
         size = picture_size(data)
-        if cropper.brightness(data, size, cropper.largest(size)) is None:
+        crop = cropper.largest(size)
+        red = cropper.red_channel(data, crop)
+        if cropper.brightness(red, size, crop) is None:
             return LeftOut(source=file.name, reason="flat: no contrast in its red channel")
     except UnreadableImage as error:
         return LeftOut(source=file.name, reason=str(error))
     except OSError as error:
         # The whole message would put a local path in the card.
         return LeftOut(source=file.name, reason=f"cannot be read ({error.strerror})")
-    return Photo(file.name, file.path, hashlib.sha256(data).hexdigest(), size)
+    return Photo(file.name, file.path, hashlib.sha256(data).hexdigest(), size, fingerprint(red))

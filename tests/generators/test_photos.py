@@ -57,13 +57,14 @@ def test_no_crop_has_a_blank_corner(width, height, seed):
     # Any blank that entered the disc would give this even picture some contrast.
     cropper, size = Cropper.of(RING20), (width, height)
     crop = cropper.draw(size, 0.3, np.random.default_rng(seed))
-    assert cropper.brightness(png(np.full((height, width), 200, np.uint8)), size, crop) is None
+    assert cropper.brightness(Image.new("L", size, 200), size, crop) is None
 
 
 def test_shrinking_does_not_alias():
     y, x = np.mgrid[:900, :900]
     pixels = (x // 450 * 60 + (x + y) % 2 * 180).astype(np.uint8)
-    brightness = Cropper.of(RING20).brightness(png(pixels), (900, 900), Crop(450, 450, 800, 20))
+    cropper, crop = Cropper.of(RING20), Crop(450, 450, 800, 20)
+    brightness = cropper.brightness(cropper.red_channel(png(pixels), crop), (900, 900), crop)
     assert np.mean((brightness > 0.2) & (brightness < 0.8)) < 0.03
 
 

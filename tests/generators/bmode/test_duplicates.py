@@ -3,8 +3,8 @@ import pytest
 from PIL import Image, ImageDraw
 
 from sonoset.generators.bmode.duplicates import SUSPECTS, find_duplicates
-from sonoset.generators.bmode.folds import join
 from sonoset.generators.bmode.texture import views
+from sonoset.generators.groups import join
 from sonoset.generators.world import World
 from sonoset.schemas import BmodeRecipe
 from support.bmode import CLASSES, annotated_shift, bmode_image

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from sonoset.generators.bmode.folds import join, pairs_sharing, stratified_folds, varies_within
+from sonoset.generators.bmode.folds import stratified_folds
+from sonoset.generators.groups import join, pairs_sharing, varies_within
 from sonoset.schemas import InputError
 
 
