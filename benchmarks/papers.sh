@@ -8,6 +8,7 @@
 #
 #     photos  breast  busi  busi-paper                              the datasets
 #     train-photos  train-breast  train-grouped  train-paper        the runs
+#     trials                                                        other sound-speed recipes
 #     sound-speed  inversion  bmode                                 the tables and figures
 set -euo pipefail
 
@@ -15,18 +16,18 @@ set -euo pipefail
 : "${RANKS:=1}"   # of each generation
 : "${THREADS:=1}" # of each training
 : "${PHOTO_ROWS:=80000}" "${BREAST_ROWS:=8000}"
-: "${PHOTO_MINUTES:=8}" "${BREAST_MINUTES:=6}" "${BMODE_EPOCHS:=1}"
+: "${PHOTO_MINUTES:=55}" "${BREAST_MINUTES:=12}" "${TRIAL_MINUTES:=4}" "${BMODE_EPOCHS:=1}"
 : "${INVERSION_ROWS:=20}" "${INVERSION_ITERATIONS:=30}"
 # Recipes for a quick trial, such as image_size = 64 and steps_per_epoch = 2.
 : "${BMODE_DATA_RECIPE:=}" "${BMODE_TRAINING_RECIPE:=}"
 
 export OMP_NUM_THREADS=$THREADS OPENBLAS_NUM_THREADS=$THREADS
-launcher=$(dirname "${BASH_SOURCE[0]}")/../mpi_launch.sh
+root=$(dirname "${BASH_SOURCE[0]}")/..
 data=$OUT/data runs=$OUT/runs results=$OUT/results
 
 generate() { # KIND SOURCE NAME OPTION...
     local command=(sonoset)
-    if ((RANKS > 1)); then command=("$launcher" -n "$RANKS"); fi
+    if ((RANKS > 1)); then command=("$root/mpi_launch.sh" -n "$RANKS"); fi
     "${command[@]}" generate "$1" "${SONOSET_REAL_DATA:?must name the folder of the sources}/$2" \
         --out "$data/$3" "${@:4}"
 }
@@ -41,6 +42,13 @@ train_busi() { # DATASET PROTOCOL
         ${BMODE_TRAINING_RECIPE:+--recipe "$BMODE_TRAINING_RECIPE"}
 }
 
+run_trials() {
+    for recipe in "$root"/benchmarks/trials/*.toml "$root/recipes/train-paper-sound-speed.toml"; do
+        sonoset train "$data/photos" --recipe "$recipe" --minutes "$TRIAL_MINUTES" \
+            --out "$runs/trial-$(basename "$recipe" .toml)"
+    done
+}
+
 stage() {
     case $1 in
     photos) generate photos open-images-v7 photos --train "$PHOTO_ROWS" --validation 500 --test 500 ;;
@@ -51,6 +59,7 @@ stage() {
     train-breast) sonoset train "$data/breast" --out "$runs/breast-trained" --minutes "$BREAST_MINUTES" ;;
     train-grouped) train_busi busi grouped ;;
     train-paper) train_busi busi-paper paper ;;
+    trials) run_trials ;;
     sound-speed)
         sonoset evaluate "$runs/breast-trained" "$data/breast" "$data/photos" \
             --beside "$runs/photos-trained" --out "$results/sound-speed"
@@ -72,6 +81,6 @@ stage() {
 
 if (($# == 0)); then
     set -- photos breast busi busi-paper train-photos train-breast train-grouped train-paper \
-        sound-speed inversion bmode
+        trials sound-speed inversion bmode
 fi
 for name in "$@"; do stage "$name"; done
