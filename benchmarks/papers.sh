@@ -16,7 +16,7 @@ set -euo pipefail
 : "${RANKS:=1}"   # of each generation
 : "${THREADS:=1}" # of each training
 : "${PHOTO_ROWS:=80000}" "${BREAST_ROWS:=8000}"
-: "${PHOTO_MINUTES:=55}" "${BREAST_MINUTES:=12}" "${TRIAL_MINUTES:=4}" "${BMODE_EPOCHS:=8}"
+: "${PHOTO_MINUTES:=55}" "${BREAST_MINUTES:=12}" "${TRIAL_MINUTES:=4}" "${BMODE_EPOCHS:=9}"
 : "${INVERSION_ROWS:=20}" "${INVERSION_ITERATIONS:=30}"
 # Recipes for a quick trial, such as image_size = 64 and steps_per_epoch = 2.
 : "${BMODE_DATA_RECIPE:=}" "${BMODE_TRAINING_RECIPE:=}"
