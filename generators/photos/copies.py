@@ -54,7 +54,7 @@ def first_copies(fingerprints: Sequence[bytes]) -> list[int]:
             block = order[start : start + BLOCK + 1]
             alike = _likeness(spectra[block[:-1]], spectra[block[1:]]) >= SAME_PHOTO * NORM**2
             pairs.update(zip(block[:-1][alike].tolist(), block[1:][alike].tolist(), strict=True))
-    return join(len(spectra), list(pairs)).tolist()
+    return join(len(spectra), pairs).tolist()
 
 
 def _likeness(first: NDArray[np.int16], second: NDArray[np.int16]) -> NDArray[Any]:
