@@ -24,9 +24,9 @@ from skimage.filters.rank import entropy as rank_entropy
 from sonoset.generators.bmode import local_entropy
 from sonoset.generators.bmode.audit import read_audit
 from sonoset.generators.bmode.collection import read_collection
-from sonoset.generators.bmode.duplicates import find_duplicates
-from sonoset.generators.bmode.texture import views
-from sonoset.generators.groups import join
+from sonoset.generators.splits.groups import join
+from sonoset.generators.splits.scan_copies import find_duplicates
+from sonoset.generators.splits.scan_texture import views
 from sonoset.generators.world import World
 from sonoset.schemas import BmodeRecipe
 

@@ -19,10 +19,10 @@ from measure import measure_command
 from PIL import Image
 
 from sonoset.cards import generate, open_dataset
-from sonoset.generators.progress import Progress
-from sonoset.generators.shards import plan_shards, row_bytes, rows_per_shard
+from sonoset.generators.job.shards import plan_shards, row_bytes, rows_per_shard
 from sonoset.generators.world import World
 from sonoset.schemas import PhotosRecipe
+from sonoset.schemas.progress import Progress
 
 ROWS = 2000
 PAPER_ROWS = {"train": 80_000, "validation": 500, "test": 500}

@@ -1,14 +1,14 @@
 """A finished dataset, made public: generate, open, verify, compare, publish and view."""
 
-from .dataset import Dataset, open_dataset
+from .dataset import StoredDataset, open_dataset
+from .dataset.signals import complex_signals
 from .generation import forecast, generate
 from .publishing import Publication, publish
-from .signals import complex_signals
 from .verification import Verification, VerificationError, verify
 
 __all__ = [
-    "Dataset",
     "Publication",
+    "StoredDataset",
     "Verification",
     "VerificationError",
     "complex_signals",

@@ -5,20 +5,20 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from ..generators.folder import OutputFolder
-from ..generators.forecast import Forecast, forecast_job
-from ..generators.job import Job, Sources, plan_job
+from ..generators.job.description import Job, Sources, plan_job
+from ..generators.job.folder import OutputFolder
+from ..generators.job.forecast import Forecast, forecast_job
+from ..generators.job.workspace import Workspace
+from ..generators.job.writing import check_complete, claim_folder, write_shards
 from ..generators.plan import Row
-from ..generators.run import check_complete, claim_folder, write_shards
-from ..generators.workspace import Workspace
 from ..generators.world import World
 from ..schemas.manifest import MANIFEST_NAME, FileRecord, Manifest
 from ..schemas.recipe import Recipe
 from ..schemas.recipe_file import RECIPE_NAME, recipe_toml
 from ..schemas.scattering import ScatteringRecipe
 from ..solvers.analytic import hankel_field
-from .card import EXAMPLES_FIGURE, write_card
-from .shard_rows import read_shard
+from .card.text import EXAMPLES_FIGURE, write_card
+from .dataset.shard_reader import read_shard
 
 EXAMPLE_COUNT = 5
 
@@ -67,7 +67,7 @@ def forecast(
 
 
 def _finish(job: Job, manifest: Manifest, workspace: Workspace, folder: OutputFolder) -> Manifest:
-    from .figures import example_figure, png_bytes  # Only the root pays for matplotlib.
+    from .card.figures import example_figure, png_bytes
 
     recipe = job.recipe
     water = hankel_field(recipe.acquisition) if isinstance(recipe, ScatteringRecipe) else None

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import rich.console
 import rich.progress
 
-from ..generators.progress import Progress
+from ..schemas.progress import Progress
 
 LOG_INTERVAL_SECONDS = 10
 

@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Iterator
 from typing import NoReturn, TextIO
 
-from ..generators.launcher import launched_rank
+from ..generators.world.launcher import launched_rank
 
 RENDEZVOUS_SECONDS = 10
 HEAD_START_SECONDS = 2

@@ -102,7 +102,7 @@ class Simulator:
 
     def _start_engine(self, share: Share) -> Any:
         if self.engine == "petsc":
-            from .petsc_engine import PetscEngine
+            from .petsc.engine import PetscEngine
 
             return PetscEngine(self.acquisition, share, self._comm)
         from .frontal.engine import FrontalEngine

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from sonoset.cards import open_dataset
-from sonoset.cards.card import render_card
+from sonoset.cards.card.text import render_card
 from sonoset.cards.verification import verify
 from sonoset.generators.bmode import feature_maps
 from sonoset.trainers import evaluate

@@ -11,10 +11,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from ..cards.figures import png_bytes
-from ..cards.markdown import as_text
-from ..cards.results import Results, Table
-from .run import Run, write_whole
+from ..cards.card.figures import png_bytes
+from ..cards.card.markdown import as_text
+from ..cards.card.results import Results, Table
+from .run_folder import Run, write_whole
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter, ValidationError
 
 from ..schemas.errors import InputError
-from .run import SEEN_NAME, Run
+from .run_folder import SEEN_NAME, Run
 
 _SEEN: TypeAdapter[dict[str, set[str]]] = TypeAdapter(dict[str, set[str]])
 

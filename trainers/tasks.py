@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 from ..cards.dataset import open_dataset
-from ..generators.progress import Progress
 from ..schemas.errors import InputError, import_extra
+from ..schemas.progress import Progress
 from ..schemas.training import Combination, load_training_recipe
-from .run import Run, abandon_if_unstarted, begin_run, open_run
+from .run_folder import Run, abandon_if_unstarted, begin_run, open_run
 
 if TYPE_CHECKING:
     from .report import Report
@@ -61,7 +61,7 @@ def evaluate(
 
     `split`, `limit`, `snr_db` and `misfit` are for sound speed. B-mode is scored fold by fold.
     """
-    from ..cards.results import add_results, editable_folder
+    from ..cards.card.results import add_results, editable_folder
 
     runs = [open_run(each) for each in (run, *beside)]
     opened = [open_dataset(each) for each in datasets]
@@ -141,8 +141,8 @@ def invert(
     if start:
         start.check_accepts(opened)
     _need_extra()
-    from .sound_speed.comparison import compare_inversions
-    from .sound_speed.rows import Rows
+    from .sound_speed.batches import Rows
+    from .sound_speed.inversion_scores import compare_inversions
 
     report = compare_inversions(Rows(opened, split, rows), start, iterations, Path(out), progress)
     report.write(Path(out))

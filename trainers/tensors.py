@@ -9,7 +9,7 @@ import torch
 from pydantic import BaseModel
 
 from ..schemas.errors import InputError
-from .run import Run
+from .run_folder import Run
 
 Tensors = dict[str, torch.Tensor]
 State = TypeVar("State", bound=BaseModel)

@@ -1,5 +1,5 @@
 """A verified dataset, as one commit and one tag on the Hugging Face Hub."""
 
-from .run import Publication, publish
+from .publisher import Publication, publish
 
 __all__ = ["Publication", "publish"]

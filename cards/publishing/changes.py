@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ...schemas.errors import InputError
 from ...schemas.manifest import CARD_NAME, DATA_FOLDER, MANIFEST_NAME
-from ..address import CONFIG_PATTERN
-from ..card_header import HEADER_OVERRIDES, default_config, read_card
+from ..dataset.address import CONFIG_PATTERN
+from ..dataset.card_configs import HEADER_OVERRIDES, default_config, read_card
 from .release import Release, Upload
 from .root_card import Config, is_sealed, root_card
 from .snapshot import Snapshot

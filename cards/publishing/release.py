@@ -9,8 +9,8 @@ import jinja2
 
 from ...schemas.errors import InputError
 from ...schemas.manifest import CARD_NAME, MANIFEST_NAME, FileRecord, Manifest, Provenance
-from ..card import render_card
-from ..dataset import Dataset
+from ..card.text import render_card
+from ..dataset import StoredDataset
 
 
 class Upload(NamedTuple):
@@ -30,7 +30,7 @@ class Release:
     """By their path in the repository."""
 
     @classmethod
-    def of(cls, dataset: Dataset, config: str, provenance: Provenance, scratch: Path) -> Self:
+    def of(cls, dataset: StoredDataset, config: str, provenance: Provenance, scratch: Path) -> Self:
         """A publisher's statements go into a card and a manifest in `scratch`, not the folder."""
         manifest = dataset.manifest
         records = (*manifest.shards, *manifest.files)

@@ -10,9 +10,9 @@ import httpx2
 from huggingface_hub import errors
 from huggingface_hub.utils import get_session, parse_ratelimit_headers
 
-from ...generators.progress import Progress
 from ...schemas.errors import SonosetError
-from ..hub_errors import explained_hub_errors
+from ...schemas.progress import Progress
+from ..dataset.hub_errors import explained_hub_errors
 from .snapshot import ANSWER_SECONDS
 
 Result = TypeVar("Result")

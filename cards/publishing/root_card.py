@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from ...schemas.errors import InputError
 from ...schemas.manifest import Manifest
-from ..card import EXAMPLES_FIGURE, TEMPLATES, with_header
-from ..card_header import config_globs
-from ..metadata import TITLES, size_category
+from ..card.header import TITLES, size_category
+from ..card.text import EXAMPLES_FIGURE, TEMPLATES, with_header
+from ..dataset.card_configs import config_globs
 
 _SEAL = "<!-- Written by sonoset publish, which stops if this file was edited. sha256:{} -->\n"
 _SEAL_PATTERN = re.compile(rb"<!-- [^\n]* sha256:([0-9a-f]{64}) -->\s*\Z")

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 
-from ...generators.progress import Progress
 from ...schemas.errors import InputError, SonosetError
+from ...schemas.progress import Progress
 from .changes import Changes, differing_files, plan_changes
 from .release import Release
 from .retries import Patience, UploadError

@@ -1,6 +1,6 @@
 """Proving that a dataset is what its manifest, its card and its recipe say."""
 
 from .report import Verification, VerificationError
-from .run import verify
+from .verifier import verify
 
 __all__ = ["Verification", "VerificationError", "verify"]

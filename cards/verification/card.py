@@ -8,12 +8,12 @@ from typing import Any
 from ...schemas.columns import features
 from ...schemas.errors import InputError
 from ...schemas.manifest import CARD_NAME, DATA_FOLDER, Manifest
-from ..card_header import config_globs, read_card
-from ..dataset import Dataset
-from ..stores import HubStore
+from ..dataset import StoredDataset
+from ..dataset.card_configs import config_globs, read_card
+from ..dataset.stores import HubStore
 
 
-def card_problems(dataset: Dataset, card: Path | None) -> list[str]:
+def card_problems(dataset: StoredDataset, card: Path | None) -> list[str]:
     """Of the dataset's own card and, on the Hub, of the repository's card too."""
     store = dataset.store
     problems = [f"{name} would override the card." for name in store.header_overrides()]

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ...generators.files import is_litter
-from ...generators.progress import Progress
+from ...generators.readers.listing import is_litter
 from ...schemas.errors import InputError
 from ...schemas.manifest import DATA_FOLDER, MANIFEST_NAME, FileRecord, Manifest, sha256_of
-from ..dataset import Dataset
-from ..stores import HubStore
+from ...schemas.progress import Progress
+from ..dataset import StoredDataset
+from ..dataset.stores import HubStore
 
 DOWNLOAD_THREADS = 8
 
 
-def fetch_files(dataset: Dataset, progress: Progress) -> tuple[dict[str, Path], list[str]]:
+def fetch_files(dataset: StoredDataset, progress: Progress) -> tuple[dict[str, Path], list[str]]:
     """Where each listed file lies on this machine, and why the others cannot be had."""
 
     def fetch(path: str) -> Path | str:

@@ -8,19 +8,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ...generators.job.resources import memory_offered
+from ...generators.job.statistics import merge_statistics, statistics_of
 from ...generators.plan import Row
-from ...generators.resources import memory_offered
-from ...generators.statistics import merge_statistics, statistics_of
 from ...schemas.columns import Column, features
 from ...schemas.errors import InputError
 from ...schemas.manifest import ShardRecord, Statistics
-from ..dataset import READ_ERRORS
-from ..shard_rows import read_shard
-from ..signals import complex_signals
+from ..dataset.shard_reader import read_shard
+from ..dataset.signals import complex_signals
+from ..dataset.stored import READ_ERRORS
+from .cells import SIGNAL_TOLERANCE, cell_problems, difference, physics_problems
 from .files import checksum_problem
 from .report import place
-from .resolving import Resolver
-from .rows import SIGNAL_TOLERANCE, cell_problems, difference, physics_problems
+from .resimulation import Resimulator
 
 MAX_PROBLEMS_PER_SHARD = 3
 BYTES_PER_DECODED_VALUE = 24
@@ -40,7 +40,7 @@ def check_shard(
     shard: ShardRecord,
     file: Path,
     columns: Sequence[Column],
-    resolver: Resolver | None,
+    resimulator: Resimulator | None,
     to_resolve: Container[int],
 ) -> ShardCheck:
     if problem := checksum_problem(shard, file):
@@ -50,10 +50,10 @@ def check_shard(
     try:
         for number, row in enumerate(_rows(shard, file, columns)):
             causes = list(cell_problems(row, columns))
-            if resolver and not causes:
+            if resimulator and not causes:
                 causes += physics_problems(complex_signals(row))
                 if number in to_resolve:
-                    causes += _resolve(row, resolver, check)
+                    causes += _resolve(row, resimulator, check)
             check.problems += [f"{place(shard.path, number, row['id'])}: {c}." for c in causes]
             if len(check.problems) >= MAX_PROBLEMS_PER_SHARD:
                 break
@@ -109,9 +109,9 @@ def _check_layout(parquet: pq.ParquetFile, shard: ShardRecord, schema: pa.Schema
             fail(f"one row group unpacks to {needed / 1e9:,.1f} GB, which memory cannot hold")
 
 
-def _resolve(row: Row, resolver: Resolver, check: ShardCheck) -> list[str]:
+def _resolve(row: Row, resimulator: Resimulator, check: ShardCheck) -> list[str]:
     try:
-        gap = difference(complex_signals(row), resolver.signals(row))
+        gap = difference(complex_signals(row), resimulator.signals(row))
     except InputError as error:
         return [f"its map cannot be solved: {str(error).rstrip('.')}"]
     check.resolved += 1
@@ -119,8 +119,8 @@ def _resolve(row: Row, resolver: Resolver, check: ShardCheck) -> list[str]:
     if gap <= SIGNAL_TOLERANCE:
         return []
     return [
-        f"its signals are not those of its map: re-solved with {resolver.engine}, they differ by "
-        f"{gap:.2g} of the largest, and {SIGNAL_TOLERANCE:g} is allowed"
+        f"its signals are not those of its map: re-solved with {resimulator.engine}, they differ "
+        f"by {gap:.2g} of the largest, and {SIGNAL_TOLERANCE:g} is allowed"
     ]
 
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...generators.progress import Progress
 from ...schemas.errors import InputError, import_extra
+from ...schemas.progress import Progress
 from .database import connected_database
 from .samples import to_fiftyone
 from .selection import Selection

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..dataset import Dataset
+from ..dataset import StoredDataset
 from .selection import Shown
 
 ERROR_FIELD = "error_m_s"
@@ -36,7 +36,7 @@ def field_name(column: str) -> str:
     return name if name[:1].isalpha() and name not in _TAKEN else f"row_{name}"
 
 
-def row_fields(dataset: Dataset, shown: Shown) -> dict[str, Any]:
+def row_fields(dataset: StoredDataset, shown: Shown) -> dict[str, Any]:
     """Every column that holds one value, by its field's name."""
     fields: dict[str, Any] = {"split": shown.split}
     for column in dataset.manifest.columns:
@@ -48,7 +48,7 @@ def row_fields(dataset: Dataset, shown: Shown) -> dict[str, Any]:
     return fields
 
 
-def prediction_fields(dataset: Dataset, shown: Shown) -> dict[str, Any]:
+def prediction_fields(dataset: StoredDataset, shown: Shown) -> dict[str, Any]:
     """The answer, how wrong it is, and the model's own scores."""
     if (prediction := shown.prediction) is None:
         return {}

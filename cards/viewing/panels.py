@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from ...generators.plan import Row
 from ...schemas.errors import InputError
 from ...schemas.predictions import Prediction
-from ..dataset import Dataset
-from ..figures import Panel, row_panels
+from ..card.figures import Panel, row_panels
+from ..dataset import StoredDataset
 from .strip import Tile
 
 
@@ -18,7 +18,7 @@ class ScatteringPanels:
 
     reads = ("sound_speed", "attenuation", "tumor_mask", "signal_real", "signal_imag")
 
-    def __init__(self, dataset: Dataset, frequency: int, total: bool) -> None:
+    def __init__(self, dataset: StoredDataset, frequency: int, total: bool) -> None:
         acquisition = dataset.acquisition
         frequencies_hz = acquisition.frequencies_hz
         if not 0 <= frequency < len(frequencies_hz):

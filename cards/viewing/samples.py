@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...generators.progress import Progress
 from ...schemas.errors import import_extra
+from ...schemas.progress import Progress
 from .fields import (
     ERROR_FIELD,
     FIFTYONE_FIELDS,

@@ -8,7 +8,7 @@ from pathlib import Path
 from ...generators.plan import Row
 from ...schemas.errors import InputError
 from ...schemas.predictions import Prediction, predicted_ids, read_predictions
-from ..dataset import Dataset, open_dataset
+from ..dataset import StoredDataset, open_dataset
 from .panels import BmodePanels, ScatteringPanels
 from .strip import Strip, draw_strip
 
@@ -25,7 +25,7 @@ class Shown:
 class Selection:
     """Made by `select_rows`. Rows are read and drawn one at a time, as they are iterated."""
 
-    dataset: Dataset
+    dataset: StoredDataset
     counts: Mapping[str, int]
     """How many rows of each split are shown."""
     available: int

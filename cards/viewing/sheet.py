@@ -4,9 +4,9 @@ import math
 
 from PIL import Image, ImageDraw
 
-from ...generators.progress import Progress
 from ...schemas.errors import InputError
-from ..dataset import Dataset
+from ...schemas.progress import Progress
+from ..dataset import StoredDataset
 from .fields import ERROR_FIELD, prediction_fields, row_fields
 from .selection import Selection, Shown
 from .strip import BACKGROUND, GAP, INK, OUTLINE_COLOUR, font
@@ -36,7 +36,7 @@ def contact_sheet(selection: Selection, progress: Progress | None = None) -> Ima
     return sheet
 
 
-def caption(dataset: Dataset, shown: Shown) -> str:
+def caption(dataset: StoredDataset, shown: Shown) -> str:
     fields = row_fields(dataset, shown) | prediction_fields(dataset, shown)
     parts = [fields["row_id"]]
     if label := fields.get("label"):
@@ -50,7 +50,7 @@ def caption(dataset: Dataset, shown: Shown) -> str:
     return " ".join(" · ".join(parts).split())[:MAX_CAPTION_CHARACTERS]
 
 
-def _cell(dataset: Dataset, shown: Shown) -> Image.Image:
+def _cell(dataset: StoredDataset, shown: Shown) -> Image.Image:
     picture = shown.strip.picture
     cell = Image.new("RGB", (picture.width + GAP, CAPTION_HEIGHT + picture.height), BACKGROUND)
     cell.paste(picture, (0, CAPTION_HEIGHT))

@@ -12,7 +12,7 @@ import scipy.ndimage
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from ..figures import Panel
+from ..card.figures import Panel
 
 SMALL_SIDE, LARGE_SIDE = 256, 512
 GAP = 8

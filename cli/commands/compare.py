@@ -21,7 +21,7 @@ def compare(
     ] = None,
 ) -> None:
     """Compare how diverse the maps of scattering datasets are, by their spatial spectra."""
-    from ...cards.compare import compare
+    from ...cards.diversity import compare
     from ..console import console_progress
 
     with console_progress() as progress:

@@ -27,7 +27,7 @@ def open_images(
     ] = None,
 ) -> None:
     """Download photos with their attribution. Run it again to resume, or to get more."""
-    from ...generators.fetch import METADATA_URL, PHOTOS_URL, fetch_open_images
+    from ...generators.fetch.open_images import METADATA_URL, PHOTOS_URL, fetch_open_images
     from ...generators.world import World
     from ..console import console_progress
 

@@ -12,7 +12,7 @@ import typer
 from ..exits import leave_at_once_when_stopped
 
 if TYPE_CHECKING:
-    from ...generators.forecast import Forecast
+    from ...generators.job.forecast import Forecast
     from ...schemas import Manifest, Recipe
 
 Solver = enum.StrEnum("Solver", ["auto", "petsc", "frontal"])
@@ -152,7 +152,7 @@ def _use_one_thread() -> None:
 
 
 def _report(manifest: "Manifest", out: Path) -> str:
-    from ...cards.card import EXAMPLES_FIGURE
+    from ...cards.card.text import EXAMPLES_FIGURE
 
     left_out = manifest.provenance.left_out
     lines = [f"Left out {entry.source}: {entry.reason}" for entry in left_out[:10]]

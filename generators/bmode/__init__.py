@@ -1,7 +1,7 @@
 """B-mode images to feature maps, in folds that keep near-duplicates together."""
 
 from .entropy import local_entropy
-from .maps import FeatureMaps, feature_maps
+from .features import FeatureMaps, feature_maps
 from .planning import plan_bmode
 
 __all__ = ["FeatureMaps", "feature_maps", "local_entropy", "plan_bmode"]

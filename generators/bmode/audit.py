@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...schemas.errors import InputError
-from ..groups import Pair
 from ..plan import digest
-from ..tables import read_numbered_table
+from ..readers.tables import read_numbered_table
+from ..splits.groups import Pair
 from .labels import FILE_HEADINGS, FileIndex
 from .layout import word_key
 

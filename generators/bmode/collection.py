@@ -10,7 +10,7 @@ import numpy as np
 
 from ...schemas.errors import InputError
 from ...schemas.manifest import LeftOut
-from ..pictures import UnreadableImage
+from ..readers.pictures import UnreadableImage
 from ..world import World
 from .images import decode_grey, decode_mask, is_drawn, is_two_tone, resize
 from .labels import entries_from_table

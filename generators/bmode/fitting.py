@@ -7,7 +7,7 @@ import numpy as np
 from ...schemas.bmode import MapScale, MapSettings
 from ..world import World
 from .entropy import max_entropy_bits
-from .maps import FeatureMaps, phase_values
+from .features import FeatureMaps, phase_values
 from .phase import gaussian_magnitude, on_transform_grid, own_magnitude
 
 PHASE_PERCENTILES = (0.1, 99.9)

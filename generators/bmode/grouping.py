@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from ...schemas.bmode import BmodeRecipe
-from ..groups import Pair, join, pairs_sharing, varies_within
 from ..plan import seeded_rng
+from ..splits.folds import stratified_folds
+from ..splits.groups import Pair, join, pairs_sharing, varies_within
+from ..splits.scan_copies import find_duplicates
+from ..splits.scan_texture import views
 from ..world import World
 from .collection import Collection
-from .duplicates import find_duplicates
-from .folds import stratified_folds
-from .texture import views
 
 
 @dataclass(frozen=True)

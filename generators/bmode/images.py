@@ -5,7 +5,7 @@ import io
 import numpy as np
 from PIL import Image, ImageOps
 
-from ..pictures import UnreadableImage, decode_picture
+from ..readers.pictures import UnreadableImage, decode_picture
 
 MAX_DRAWN_TONES = 8
 MAX_EDGE_SHARE = 0.1

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ...schemas.errors import InputError
-from ..pictures import IMAGE_SUFFIXES
-from ..tables import heading_key, read_headings, read_numbered_table, read_table
+from ..readers.pictures import IMAGE_SUFFIXES
+from ..readers.tables import heading_key, read_headings, read_numbered_table, read_table
 from .layout import Entry, Layout, word_key
 
 FILE_HEADINGS = (

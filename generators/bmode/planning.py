@@ -14,9 +14,9 @@ from ..world import World
 from .audit import Audit, read_audit
 from .collection import Collection, read_collection
 from .credits import BUSI, BUSI_AUDIT_FINGERPRINT, count_busi_images
+from .features import FeatureMaps
 from .fitting import fit_feature_maps
 from .grouping import Grouping, group_images
-from .maps import FeatureMaps
 
 
 def plan_bmode(

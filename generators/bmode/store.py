@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Self
 
 from ...schemas.errors import InputError
-from ..files import find_files, is_litter
-from ..pictures import IMAGE_SUFFIXES, MAX_IMAGE_BYTES, UnreadableImage, read_image_bytes
+from ..readers.listing import find_files, is_litter
+from ..readers.pictures import IMAGE_SUFFIXES, MAX_IMAGE_BYTES, UnreadableImage, read_image_bytes
 
 MAX_FILES = 200_000
 MAX_ZIP_RATIO = 100

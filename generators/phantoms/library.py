@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ...schemas.errors import SonosetError
 from ...schemas.phantoms import PhantomsRecipe
-from ..files import SourceFile
+from ..readers.listing import SourceFile
 from ..world import World
 from .codes import Codes
 from .section import unpack

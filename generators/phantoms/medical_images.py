@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from ...schemas.errors import InputError, import_extra
-from ..files import SourceFile
+from ..readers.listing import SourceFile
 from .volume import Orientation, Volume, check_volume_size
 
 # ITK's own choice of reader goes by lower-case suffixes alone.

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ...schemas.errors import InputError, import_extra
-from ..files import SourceFile
+from ..readers.listing import SourceFile
 from .volume import Orientation, Volume
 
 LABELS_FILE_NAME = "mergedphantom.dat"

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...schemas.recipe import SPLITS
 from ..plan import seeded_rng
-from .splits import Partition
+from ..splits.blocks import Partition
 
 
 class RowOrder:

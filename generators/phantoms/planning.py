@@ -14,12 +14,12 @@ from ...schemas.phantoms import PhantomsRecipe, phantom_columns
 from ...schemas.recipe import SPLITS, TUMOR_SPLIT
 from ...schemas.tissues import LABEL_TABLES
 from ..plan import Plan, digest
+from ..splits.blocks import Partition, partition
 from ..world import World
 from .library import Library
 from .order import RowOrder
-from .rows import PhantomRows
+from .row_maker import PhantomRows
 from .sources import find_volumes, subject_of
-from .splits import Partition, partition
 from .survey import Survey
 
 DEFAULT_TWIN_COUNT = 100

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from ...schemas.errors import InputError
-from ..arrays import open_array
-from ..files import SourceFile, find_files
+from ..readers.arrays import open_array
+from ..readers.listing import SourceFile, find_files
 from . import oa_breast, synthetic
 from .medical_images import READERS, read_medical_image
 from .volume import Volume, check_volume_size

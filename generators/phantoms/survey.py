@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ...schemas.errors import InputError
 from ...schemas.phantoms import PhantomsRecipe
 from ...schemas.tissues import LABEL_TABLES
-from ..files import SourceFile
+from ..readers.listing import SourceFile
 from . import synthetic
 from .anatomy import measure_surface, orient, recognise_table
 from .breasts import find_breasts

@@ -1,5 +1,5 @@
 """Photos to sound-speed maps."""
 
-from .rows import plan_photos
+from .planning import plan_photos
 
 __all__ = ["plan_photos"]

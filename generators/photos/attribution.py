@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...schemas.manifest import Credit
-from ..tables import read_table
+from ..readers.tables import read_table
 
 METADATA_NAMES = (
     "metadata/image_ids.csv",

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ...schemas.acquisition import Acquisition
-from ..pictures import decode_picture
+from ..readers.pictures import decode_picture
 
 MARGIN_NODES = 2
 """Bicubic rotation reads this far beyond the disc, so the photo must reach there too."""

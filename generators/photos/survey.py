@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from ...schemas.errors import InputError
 from ...schemas.manifest import LeftOut
-from ..files import SourceFile, find_files
-from ..pictures import IMAGE_SUFFIXES, UnreadableImage, picture_size, read_image_bytes
 from ..plan import seeded_rng
+from ..readers.listing import SourceFile, find_files
+from ..readers.pictures import IMAGE_SUFFIXES, UnreadableImage, picture_size, read_image_bytes
+from ..splits.photo_copies import fingerprint, first_copies
 from ..world import World
-from .copies import fingerprint, first_copies
 from .crop import Cropper
 
 LEAST_EXAMINED = 1000

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..medium import Array
-from ..regions import Region
 from ..residual import UnreliableSolve, check_residual, probe
+from ..subsystems import Subsystem
 from . import kernels
 from .fronts import BLOCK, SCRATCH_SIZE
 from .products import add_sparse_product
@@ -21,7 +21,7 @@ NO_BLOCK = RootBlock()
 class Elimination:
     """Eliminates a region onto the unknowns that it keeps: the elements, and an outside's rim."""
 
-    def __init__(self, region: Region, tree: Tree) -> None:
+    def __init__(self, region: Subsystem, tree: Tree) -> None:
         self.region, self._bare_tree = region, tree
         self._kept = slice(int(tree.pivot_counts.sum()), region.size)
         self._scratch = _aligned_zeros(SCRATCH_SIZE)

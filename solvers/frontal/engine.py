@@ -7,9 +7,9 @@ import numpy as np
 
 from ...schemas import Acquisition
 from ..medium import Array, Medium
-from ..regions import Region, build_region
 from ..residual import probe
 from ..solution import Request, Share, Solution, source_blocks
+from ..subsystems import Subsystem, build_subsystem
 from .elimination import NO_BLOCK, Elimination
 from .outside import reduce_outside
 from .root_block import RootBlock, complex_block, real_block
@@ -19,23 +19,23 @@ MAX_REAL_ROOT_SIZE = 1200
 """Past this size, finding the channels costs more than dozens of samples gain from them."""
 
 
-class Plan(NamedTuple):
+class FrontalSetup(NamedTuple):
     """All that depends on the geometry alone."""
 
-    region: Region
+    region: Subsystem
     tree: Tree
     blocks: list[RootBlock | None]
 
 
-def build_plan(acquisition: Acquisition) -> Plan:
+def build_plan(acquisition: Acquisition) -> FrontalSetup:
     def as_block(outside: Array) -> RootBlock:
         lossless = not acquisition.water_attenuation_db_cm_mhz
         is_real = lossless and len(outside) <= MAX_REAL_ROOT_SIZE
         return real_block(outside) if is_real else complex_block(outside)
 
     blocks = [None if each is None else as_block(each) for each in reduce_outside(acquisition)]
-    region = build_region(acquisition, "inside")
-    return Plan(region, build_tree(region), blocks)
+    region = build_subsystem(acquisition, "inside")
+    return FrontalSetup(region, build_tree(region), blocks)
 
 
 class FrontalEngine:
@@ -46,7 +46,7 @@ class FrontalEngine:
 
     @cached_property
     def _whole(self) -> Elimination:
-        region = build_region(self._acquisition, "whole")
+        region = build_subsystem(self._acquisition, "whole")
         return Elimination(region, build_tree(region))
 
     def solve(self, medium: Medium, request: Request) -> Solution:

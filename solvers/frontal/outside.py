@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 from ...schemas import Acquisition
 from ..medium import Array, Medium
-from ..regions import build_region
 from ..residual import UnreliableSolve
+from ..subsystems import build_subsystem
 from .elimination import Elimination
 from .tree import build_tree
 
 
 def reduce_outside(acquisition: Acquisition) -> Iterator[Array | None]:
     """Each frequency's dense matrix on the rim and elements; None if it fails its check."""
-    region = build_region(acquisition, "outside")
+    region = build_subsystem(acquisition, "outside")
     elimination = Elimination(region, build_tree(region))
     water = Medium.of(acquisition.water_map(), acquisition)
     for frequency in acquisition.frequencies_hz:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..medium import Array
-from ..regions import Region
+from ..subsystems import Subsystem
 
 
 class Tree(NamedTuple):
@@ -27,7 +27,7 @@ class Tree(NamedTuple):
     """Where each of the region's entries lies in the front that takes it."""
 
 
-def build_tree(region: Region) -> Tree:
+def build_tree(region: Subsystem) -> Tree:
     # The rim is eliminated with the inside, once the outside has been reduced to it.
     rim_pivots = len(region.nodes) - region.rim_start if region.part == "inside" else 0
     depths = np.append(region.group_depths, 0)

@@ -31,7 +31,7 @@ UNUSUAL = {
 
 
 def simulate_from_card(acquisition):
-    source = (files("sonoset.cards.templates") / "discretisation.md.j2").read_text("utf-8")
+    source = (files("sonoset.cards.card.templates") / "discretisation.md.j2").read_text("utf-8")
     template = jinja2.Template(source, trim_blocks=True, undefined=jinja2.StrictUndefined)
     (code,) = re.findall(r"```python\n(.*?)```", template.render(acquisition=acquisition), re.S)
     assert "sonoset" not in code

@@ -9,8 +9,8 @@ from sonoset.solvers import Simulator, residual
 from sonoset.solvers.discretisation import symmetric_matrix
 from sonoset.solvers.frontal import elimination, kernels
 from sonoset.solvers.medium import Medium
-from sonoset.solvers.petsc_solver import PetscSolver
-from sonoset.solvers.regions import build_region
+from sonoset.solvers.petsc.direct_solver import PetscSolver
+from sonoset.solvers.subsystems import build_subsystem
 from support.geometry import SMALL_RING
 from support.solving import ENGINES, difference, installed, rough_map, whole_grid_signals
 
@@ -24,7 +24,7 @@ def filled(speed):
 @pytest.fixture(scope="module")
 def resonant_speed():
     """The speed at which a patch that is eliminated early rings on its own: a pivot of zero."""
-    region, (frequency,) = build_region(RING, "inside"), RING.frequencies_hz
+    region, (frequency,) = build_subsystem(RING, "inside"), RING.frequencies_hz
     values = region.values(Medium.of(filled(np.inf), RING), frequency)
     laplacian = symmetric_matrix(region.rows, region.columns, values, region.size)
     ends = np.cumsum(region.group_sizes)[region.group_depths == 3]

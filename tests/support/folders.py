@@ -2,7 +2,7 @@
 
 import hashlib
 
-from sonoset.cards.shard_rows import read_shard
+from sonoset.cards.dataset.shard_reader import read_shard
 from sonoset.schemas.manifest import read_manifest
 
 

@@ -1,8 +1,8 @@
 """Damaging a dataset as thoroughly as a forger would: with every checksum made to match."""
 
-from sonoset.cards.card import write_card
-from sonoset.cards.shard_rows import read_shard
-from sonoset.generators.parquet import write_parquet
+from sonoset.cards.card.text import write_card
+from sonoset.cards.dataset.shard_reader import read_shard
+from sonoset.generators.job.parquet import write_parquet
 from sonoset.schemas import load_recipe
 from sonoset.schemas.manifest import FileRecord, ShardRecord, read_manifest
 

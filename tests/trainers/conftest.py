@@ -29,7 +29,7 @@ def photo_run(photos, datasets_folder):
 @pytest.fixture
 def interruption():
     """A progress report that stops the work at its nth step, as a kill would."""
-    from sonoset.generators.progress import Progress
+    from sonoset.schemas.progress import Progress
 
     class Interruption(Progress):
         def __init__(self, steps):

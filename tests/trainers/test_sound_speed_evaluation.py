@@ -6,15 +6,15 @@ import pytest
 import torch
 
 from sonoset.cards import complex_signals, generate, open_dataset
-from sonoset.cards.results import add_results
+from sonoset.cards.card.results import add_results
 from sonoset.cards.verification import VerificationError, verify
 from sonoset.generators.phantoms.synthetic import write_synthetic_breasts
 from sonoset.schemas import Acquisition, InputError, PhantomsRecipe
 from sonoset.schemas.predictions import read_predictions
 from sonoset.solvers import simulate
 from sonoset.trainers import evaluate, invert, predict
+from sonoset.trainers.sound_speed.batches import Rows
 from sonoset.trainers.sound_speed.inversion import invert_signals
-from sonoset.trainers.sound_speed.rows import Rows
 from sonoset.trainers.sound_speed.safeguards import auroc, relative_misfit
 from sonoset.trainers.sound_speed.scoring import tumour_contrasts
 from support.geometry import SMALL_RING

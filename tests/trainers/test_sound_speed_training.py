@@ -13,8 +13,8 @@ from sonoset.schemas.training import SoundSpeedTraining
 from sonoset.solvers import simulate
 from sonoset.trainers import evaluate, hardware, open_run, train
 from sonoset.trainers.sound_speed import training
+from sonoset.trainers.sound_speed.batches import Batch, Rows, flipped_and_turned, with_noise
 from sonoset.trainers.sound_speed.network import SoundSpeedNetwork, load_network
-from sonoset.trainers.sound_speed.rows import Batch, Rows, flipped_and_turned, with_noise
 from support.geometry import SMALL_RING
 from support.runs import TINY_SOUND_SPEED, tiny_sound_speed_run
 

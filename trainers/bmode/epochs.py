@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ...schemas.bmode import FOLDS
 from ...schemas.errors import InputError
 from ...schemas.training import BmodeTraining
-from ..run import WEIGHTS, Run
+from ..run_folder import WEIGHTS, Run
 from ..tensors import read_tensors
 from .images import CHANNELS, fold_roles
 

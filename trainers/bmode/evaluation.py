@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...cards.dataset import Dataset
-from ...cards.results import Results, Table
-from ...generators.progress import Progress
+from ...cards.card.results import Results, Table
+from ...cards.dataset import StoredDataset
 from ...schemas.bmode import FOLDS
 from ...schemas.predictions import Prediction, write_predictions
+from ...schemas.progress import Progress
 from ..report import Report, describe_run, distinct_names, plus_minus, run_summary
-from ..run import Run
+from ..run_folder import Run
 from ..seen import was_seen
 from .epochs import RULES, picked_predictions, read_epochs, recipe_of
 from .figures import epochs_figure, roc_figure
@@ -28,7 +28,7 @@ NAMES = {"bmode": "B-mode alone", "entropy": "Entropy alone", "phase": "Phase al
 
 
 def evaluate_bmode(
-    runs: Sequence[Run], datasets: Sequence[Dataset], out: Path, progress: Progress
+    runs: Sequence[Run], datasets: Sequence[StoredDataset], out: Path, progress: Progress
 ) -> Report:
     run_names = distinct_names(run.name for run in runs)
     dataset_names = distinct_names(dataset.name for dataset in datasets)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from sklearn.metrics import auc, roc_curve
 
-from ...cards.figures import figure_style
+from ...cards.card.figures import figure_style
 from .images import CHANNELS
 
 MAX_CLASSES_SHOWN = 8

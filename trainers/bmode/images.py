@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import UnidentifiedImageError
 
-from ...cards.dataset import Dataset
-from ...cards.shard_rows import image_pixels
+from ...cards.dataset import StoredDataset
+from ...cards.dataset.shard_reader import image_pixels
 from ...schemas.bmode import FOLDS, BmodeRecipe
 from ...schemas.errors import InputError
 from ..seen import Marks, marks_of
@@ -23,13 +23,13 @@ CHANNELS = ("bmode", "entropy", "phase")
 class Images:
     """All splits together, in the manifest's order."""
 
-    dataset: Dataset
+    dataset: StoredDataset
     table: Any
     labels: NDArray[np.int64]
     folds: NDArray[np.int64]
 
     @classmethod
-    def of(cls, dataset: Dataset) -> Self:
+    def of(cls, dataset: StoredDataset) -> Self:
         table = dataset.load("+".join(dataset.manifest.splits))
         labels, folds = (np.array(table[name][:], np.int64) for name in ("label", "fold"))
         if set(folds) != set(range(FOLDS)):

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...cards.results import Table
+from ...cards.card.results import Table
 from ...generators.bmode import FeatureMaps
-from ...generators.bmode.maps import MAPS_FOLDER
-from ...generators.progress import Progress
+from ...generators.bmode.features import MAPS_FOLDER
 from ...schemas.bmode import FOLDS
+from ...schemas.progress import Progress
 from ..hardware import best_device, on_device
 from ..report import Report
-from ..run import Run
+from ..run_folder import Run
 from ..tensors import load_weights
 from .combining import combine
 from .epochs import kept_epochs, recipe_of, weights_path

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 from torch.nn import functional
 
-from ...cards.dataset import Dataset
+from ...cards.dataset import StoredDataset
 from ...generators.plan import seeded_rng
-from ...generators.progress import Progress
 from ...schemas.bmode import FOLDS
 from ...schemas.errors import InputError, SonosetError
+from ...schemas.progress import Progress
 from ...schemas.training import BmodeTraining, Spent
 from ..hardware import Stopwatch, autocast, best_device, on_device, seeded_torch
-from ..run import CHECKPOINTS, Run, is_map_file
+from ..run_folder import CHECKPOINTS, Run, is_map_file
 from ..seen import write_seen
 from ..tensors import (
     adam,
@@ -116,7 +116,7 @@ class Member:
         write_tensors(self.run, self.checkpoint, tensors, state)
 
 
-def train_bmode(run: Run, dataset: Dataset, progress: Progress) -> Run:
+def train_bmode(run: Run, dataset: StoredDataset, progress: Progress) -> Run:
     recipe, images = recipe_of(run), Images.of(dataset)
     names = {channel: images.map_names(channel, recipe.extended_maps) for channel in CHANNELS}
     pixels = {channel: images.pixels(names[channel], run.folder) for channel in CHANNELS}

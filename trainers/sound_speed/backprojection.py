@@ -18,7 +18,7 @@ from torch.nn import functional
 
 from ...schemas.acquisition import Acquisition
 from ...schemas.errors import InputError
-from .rows import Batch
+from .batches import Batch
 
 POLAR_SPACING_NODES = 2
 RIDGES = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5)

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ...cards.dataset import Dataset
-from ...cards.results import Results
-from ...generators.progress import Progress
+from ...cards.card.results import Results
+from ...cards.dataset import StoredDataset
 from ...schemas.predictions import write_predictions
+from ...schemas.progress import Progress
 from ...schemas.recipe import TUMOR_SPLIT
 from ..report import Report, describe_run, distinct_names, run_summary, spread
-from ..run import Run
+from ..run_folder import Run
+from .batches import Rows
 from .figures import reconstruction_figure, rows_to_show
 from .network import load_network
-from .rows import Rows
 from .safeguards import FALSE_ABOVE_M_S, auroc
 from .scoring import Conditions, Scored, tumour_contrasts
 from .tables import error_table, overlap_notes, safeguard_table, tumour_table
@@ -26,7 +26,7 @@ Entry = dict[str, Any]
 
 def evaluate_sound_speed(
     runs: Sequence[Run],
-    datasets: Sequence[Dataset],
+    datasets: Sequence[StoredDataset],
     conditions: Conditions,
     out: Path,
     progress: Progress,
@@ -97,7 +97,7 @@ def evaluate_sound_speed(
     )
 
 
-def _splits(dataset: Dataset, conditions: Conditions) -> list[Rows]:
+def _splits(dataset: StoredDataset, conditions: Conditions) -> list[Rows]:
     names = [conditions.split or "test"]
     if not conditions.split and TUMOR_SPLIT in dataset.manifest.splits:
         names.append(TUMOR_SPLIT)

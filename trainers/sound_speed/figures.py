@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from ...cards.figures import figure_style
+from ...cards.card.figures import figure_style
 from ...schemas.recipe import TUMOR_SPLIT
-from .rows import Rows
+from .batches import Rows
 from .scoring import Scored
 
 SHOWN_ROWS = 3

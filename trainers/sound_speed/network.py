@@ -9,11 +9,11 @@ from ...schemas.acquisition import Acquisition
 from ...schemas.errors import SonosetError
 from ...schemas.training import SoundSpeedTraining
 from ..hardware import best_device, on_device
-from ..run import Run
+from ..run_folder import Run
 from ..tensors import load_weights
 from .backprojection import BackProjection
+from .batches import Batch
 from .layers import EncoderDecoder, UNet
-from .rows import Batch
 
 WEIGHTS_NAME = "weights.safetensors"
 SPEED_STRIDE = 97

@@ -12,13 +12,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ...cards.figures import png_bytes
-from ...cards.results import Table
-from ...generators.progress import Progress
+from ...cards.card.figures import png_bytes
+from ...cards.card.results import Table
 from ...schemas.acquisition import Acquisition
 from ...schemas.errors import InputError
+from ...schemas.progress import Progress
 from ..report import Report, distinct_names
-from ..run import Run, write_whole
+from ..run_folder import Run, write_whole
 from .figures import map_grid
 from .network import load_network
 from .safeguards import relative_misfit

@@ -10,13 +10,13 @@ import torch
 from numpy.typing import NDArray
 
 from ...generators.plan import seeded_rng
-from ...generators.progress import Progress
 from ...schemas.predictions import Prediction
+from ...schemas.progress import Progress
 from ...schemas.recipe import TUMOR_SPLIT
-from ..run import Run
+from ..run_folder import Run
 from ..seen import was_seen
+from .batches import Rows, with_noise
 from .network import SoundSpeedNetwork
-from .rows import Rows, with_noise
 from .safeguards import relative_misfit
 
 

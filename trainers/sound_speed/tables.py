@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ...cards.results import Table
+from ...cards.card.results import Table
 from ..report import plus_minus
 from .safeguards import FALSE_ABOVE_M_S
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import torch
 from pydantic import BaseModel
 
-from ...cards.dataset import Dataset
+from ...cards.dataset import StoredDataset
 from ...generators.plan import seeded_rng
-from ...generators.progress import Progress
 from ...schemas.errors import InputError, SonosetError
+from ...schemas.progress import Progress
 from ...schemas.training import SoundSpeedTraining, Spent
 from ..hardware import Stopwatch, autocast, best_device, on_device, seeded_torch
-from ..run import CHECKPOINTS, Run
+from ..run_folder import CHECKPOINTS, Run
 from ..seen import write_seen
 from ..tensors import (
     Tensors,
@@ -24,8 +24,8 @@ from ..tensors import (
     training_tensors,
     write_tensors,
 )
+from .batches import Batch, Rows, flipped_and_turned, with_noise
 from .network import WEIGHTS_NAME, SoundSpeedNetwork
-from .rows import Batch, Rows, flipped_and_turned, with_noise
 
 CHECKPOINT = f"{CHECKPOINTS}/network.safetensors"
 CHECKPOINT_SECONDS = 30
@@ -44,7 +44,7 @@ class State(BaseModel):
     history: list[dict[str, float]] = []
 
 
-def train_sound_speed(run: Run, dataset: Dataset, progress: Progress) -> Run:
+def train_sound_speed(run: Run, dataset: StoredDataset, progress: Progress) -> Run:
     recipe = run.record.recipe
     assert isinstance(recipe, SoundSpeedTraining)
     state = read_state(run, CHECKPOINT, State)

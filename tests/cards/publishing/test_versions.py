@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from sonoset.cards import generate
-from sonoset.cards.card_header import read_card
 from sonoset.cards.dataset import open_dataset
+from sonoset.cards.dataset.card_configs import read_card
 from sonoset.cards.verification import VerificationError, verify
 from sonoset.schemas import BmodeRecipe, InputError
 from support.bmode import write_bmode_folder

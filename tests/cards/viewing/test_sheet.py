@@ -9,9 +9,9 @@ import pytest
 from PIL import Image, ImageColor
 
 from sonoset.cards import generate
+from sonoset.cards.card.figures import Panel
 from sonoset.cards.dataset import open_dataset
-from sonoset.cards.figures import Panel
-from sonoset.cards.signals import complex_signals
+from sonoset.cards.dataset.signals import complex_signals
 from sonoset.cards.viewing import contact_sheet, select_rows, strip
 from sonoset.cards.viewing.fields import field_name, prediction_fields
 from sonoset.cards.viewing.selection import even_shares

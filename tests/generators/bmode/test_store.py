@@ -4,7 +4,7 @@ import pytest
 
 from sonoset.generators.bmode import store
 from sonoset.generators.bmode.store import Store
-from sonoset.generators.pictures import UnreadableImage
+from sonoset.generators.readers.pictures import UnreadableImage
 from sonoset.schemas import InputError
 
 

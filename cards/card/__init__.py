@@ -1,0 +1,1 @@
+"""The dataset card: its YAML header, text, figures and reference results."""

@@ -1,0 +1,46 @@
+"""The dataset card, generated from the manifest and the recipe so that it cannot drift."""
+
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import yaml
+
+from ...schemas.manifest import CARD_NAME, FileRecord, Manifest
+from ...schemas.recipe import Recipe
+from .header import TITLES, card_metadata
+from .markdown import as_text
+
+EXAMPLES_FIGURE = "figures/examples.png"
+
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+TEMPLATES.filters["text"] = as_text
+
+
+def with_header(metadata: dict[str, Any], body: str) -> str:
+    return f"---\n{yaml.safe_dump(metadata, sort_keys=False)}---\n\n{body}"
+
+
+def render_card(manifest: Manifest, recipe: Recipe) -> str:
+    body = TEMPLATES.get_template(f"{recipe.kind}.md.j2").render(
+        title=TITLES[recipe.kind],
+        manifest=manifest,
+        recipe=recipe,
+        details=manifest.provenance.details,
+        acquisition=getattr(recipe, "acquisition", None),
+        examples_figure=EXAMPLES_FIGURE,
+    )
+    return with_header(card_metadata(manifest, recipe), body)
+
+
+def write_card(folder: Path, manifest: Manifest, recipe: Recipe) -> Manifest:
+    """Write the card, and return the manifest with it and its other files measured anew."""
+    (folder / CARD_NAME).write_bytes(render_card(manifest, recipe).encode())
+    paths = sorted({CARD_NAME, *(record.path for record in manifest.files)})
+    return manifest.model_copy(update={"files": tuple(FileRecord.of(folder, p) for p in paths)})

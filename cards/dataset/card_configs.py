@@ -1,0 +1,72 @@
+"""A card's YAML header, which tells `load_dataset` what to read and how to shape it."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ...schemas.errors import InputError
+
+MAX_CARD_BYTES = 4 * 2**20
+MAX_HEADER_VALUES = 200_000
+
+HEADER_OVERRIDES = (".huggingface.yaml", "dataset_infos.json")
+"""Files beside a card that `load_dataset` reads too, and obeys."""
+
+_CONFIG_KEYS = {"config_name", "data_files", "default", "description"}
+_RELATIVE_GLOB = re.compile(r"[\w*][\w.*-]*(/[\w*][\w.*-]*)*", re.ASCII)
+
+
+def read_card(path: Path) -> tuple[dict[str, Any], str]:
+    """The header and the text below it, cut where `load_dataset` cuts them."""
+    from huggingface_hub.repocard import REGEX_YAML_BLOCK
+
+    if path.stat().st_size > MAX_CARD_BYTES:
+        raise InputError(f"{path.name} is larger than {MAX_CARD_BYTES // 2**20} MiB.")
+    try:
+        card = path.read_bytes().decode("utf-8-sig")
+        block = REGEX_YAML_BLOCK.match(card)
+        header = yaml.safe_load(block[2]) if block else None
+    except (ValueError, yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"The header of {path.name} is not valid YAML in UTF-8.") from error
+    if not _is_small(header):
+        raise InputError(f"The header of {path.name} holds over {MAX_HEADER_VALUES:,} values.")
+    return header if isinstance(header, dict) else {}, card[block.end() :] if block else card
+
+
+def config_globs(header: dict[str, Any]) -> dict[str, dict[str, list[str]]]:
+    """The patterns of each config's splits. A card that could read anything else is refused."""
+    globs: dict[str, dict[str, list[str]]] = {}
+    try:
+        for config in header["configs"]:
+            if config.keys() - _CONFIG_KEYS or config["config_name"] in globs:
+                raise KeyError
+            splits = globs[config["config_name"]] = {}
+            for entry in config["data_files"]:
+                paths = [entry["path"]] if isinstance(entry["path"], str) else list(entry["path"])
+                if not all(_RELATIVE_GLOB.fullmatch(each) and "**" not in each for each in paths):
+                    raise InputError("README.md points load_dataset at files outside the dataset.")
+                splits[entry["split"]] = paths
+    except (AttributeError, KeyError, TypeError) as error:
+        raise InputError("README.md does not list its configs as sonoset writes them.") from error
+    return globs
+
+
+def default_config(header: dict[str, Any]) -> str | None:
+    """The config that `load_dataset` takes when none is named."""
+    names = list(config_globs(header))
+    if len(names) == 1:
+        return names[0]
+    marked = (config["config_name"] for config in header["configs"] if config.get("default"))
+    return "default" if "default" in names else next(marked, None)
+
+
+def _is_small(header: Any) -> bool:
+    """YAML's aliases let a few lines stand for billions of values."""
+    pending, seen = [header], 0
+    while pending and seen + len(pending) <= MAX_HEADER_VALUES:
+        value, seen = pending.pop(), seen + 1
+        if isinstance(value, dict | list | tuple):
+            pending.extend(value.values() if isinstance(value, dict) else value)
+    return not pending

@@ -1,0 +1,158 @@
+"""Where a dataset's files lie: in a folder, or under a config's name in one commit on the Hub."""
+
+import glob
+import itertools
+import os
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from ...schemas.errors import InputError
+from ...schemas.manifest import CARD_NAME, MANIFEST_NAME, STAGING_NAME
+from ...schemas.text import printable_line
+from .address import CONFIG_PATTERN, HubAddress
+from .card_configs import HEADER_OVERRIDES, config_globs, default_config, read_card
+from .hub_errors import explained_hub_errors
+
+
+class MissingFileError(InputError):
+    """A file that a dataset should hold, and does not."""
+
+
+@dataclass(frozen=True)
+class FolderStore:
+    folder: Path
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        if os.path.lexists(folder / MANIFEST_NAME):
+            return cls(folder.resolve())
+        if (folder / STAGING_NAME).exists():
+            raise InputError(
+                f"{folder} is unfinished. Run the same `sonoset generate` again to finish it."
+            )
+        inner = sorted(path.parent.name for path in folder.glob(f"*/{MANIFEST_NAME}"))
+        hint = f" Its folders that have one: {', '.join(inner[:10])}." if inner else ""
+        raise InputError(f"{folder} is not a sonoset dataset: it has no {MANIFEST_NAME}.{hint}")
+
+    @property
+    def name(self) -> str:
+        return printable_line(self.folder.name)
+
+    def fetch(self, relative_path: str) -> Path:
+        path = self.folder / relative_path
+        if not Path(os.path.realpath(path)).is_relative_to(self.folder):
+            raise InputError(
+                f"{relative_path} leads outside {self.name} through a symbolic link, which "
+                "sonoset does not follow. If the link is yours, copy the folder with `cp -rL`."
+            )
+        if not os.path.isfile(path):
+            raise MissingFileError(f"{relative_path} is missing from {self.name}.")
+        return path
+
+    def listing(self) -> list[str]:
+        """Every file and link, by relative path, but for those that are hidden."""
+        found = []
+        for parent, folders, files in os.walk(self.folder):
+            folders[:] = [name for name in folders if not name.startswith(".")]
+            links = [name for name in folders if Path(parent, name).is_symlink()]
+            found += [
+                Path(parent, name).relative_to(self.folder).as_posix()
+                for name in files + links
+                if not name.startswith(".")
+            ]
+        return sorted(found)
+
+    def header_overrides(self) -> list[str]:
+        return [name for name in HEADER_OVERRIDES if os.path.lexists(self.folder / name)]
+
+    def load_arguments(self) -> dict[str, Any]:
+        """Refuses a card whose patterns reach outside the folder, by name or through a link."""
+        configs = config_globs(read_card(self.fetch(CARD_NAME))[0])
+        for splits in configs.values():
+            for pattern in itertools.chain(*splits.values()):
+                for path in self.folder.glob(pattern):
+                    self.fetch(path.relative_to(self.folder).as_posix())
+        folder, escaped = str(self.folder), glob.escape(str(self.folder))
+        if escaped == folder:
+            return {"path": folder}
+        # load_dataset would take the brackets of a name such as "run [2]" for a pattern.
+        splits = configs.get("default", {})
+        files = {split: [f"{escaped}/{each}" for each in splits[split]] for split in splits}
+        return {"path": folder, "data_files": files}
+
+
+@dataclass(frozen=True)
+class HubStore:
+    address: HubAddress
+    commit: str
+
+    @classmethod
+    def open(cls, address: HubAddress) -> Self:
+        """Pin the address to one commit and one config."""
+        from huggingface_hub import HfApi
+
+        with explained_hub_errors(str(address)):
+            revision = HfApi().resolve_revision(
+                address.repository, repo_type="dataset", revision=address.revision
+            )
+        store = cls(address, revision.resolved)
+        try:
+            header, _ = read_card(store.fetch_from_root(CARD_NAME))
+            names = [name for name in config_globs(header) if re.fullmatch(CONFIG_PATTERN, name)]
+        except (InputError, TypeError) as error:
+            raise InputError(f"{address} is not a sonoset dataset. {error}") from error
+        config = address.config or default_config(header)
+        if config not in names:
+            raise InputError(f"{address}: name one of the configs {', '.join(names)}.")
+        return cls(replace(address, config=config), store.commit)
+
+    @property
+    def name(self) -> str:
+        return str(self.address)
+
+    def fetch(self, relative_path: str) -> Path:
+        return self.fetch_from_root(f"{self.address.config}/{relative_path}")
+
+    def fetch_from_root(self, path: str) -> Path:
+        from huggingface_hub import HfApi, errors
+
+        with explained_hub_errors(self.name):
+            try:
+                return Path(
+                    HfApi().hf_hub_download(
+                        self.address.repository, path, repo_type="dataset", revision=self.commit
+                    )
+                )
+            except errors.RemoteEntryNotFoundError as error:
+                raise MissingFileError(f"{path} is missing from {self.name}.") from error
+
+    def listing(self) -> list[str]:
+        """Every file of this config, by relative path, but for those that are hidden."""
+        paths = self._paths(self.address.config, recursive=True)
+        return sorted(path.partition("/")[2] for path in paths if "/." not in path)
+
+    def header_overrides(self) -> list[str]:
+        return [path for path in self._paths(None, recursive=False) if path in HEADER_OVERRIDES]
+
+    def load_arguments(self) -> dict[str, Any]:
+        return {
+            # The prefix keeps a local folder of the same name from being loaded instead.
+            "path": f"hf://datasets/{self.address.repository}",
+            "name": self.address.config,
+            "revision": self.commit,
+        }
+
+    def _paths(self, folder: str | None, *, recursive: bool) -> list[str]:
+        from huggingface_hub import HfApi, RepoFile
+
+        with explained_hub_errors(self.name):
+            entries = HfApi().list_repo_tree(
+                self.address.repository,
+                folder,
+                recursive=recursive,
+                revision=self.commit,
+                repo_type="dataset",
+            )
+            return [entry.path for entry in entries if isinstance(entry, RepoFile)]

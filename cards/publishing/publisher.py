@@ -1,0 +1,116 @@
+"""Check the request, verify the dataset, and hand it to the Hub."""
+
+import re
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...generators.world import World
+from ...schemas.errors import InputError
+from ..dataset import open_dataset
+from ..dataset.address import CONFIG_PATTERN, REPOSITORY_PATTERN, HubAddress
+from ..dataset.hub_errors import SIGN_IN
+from ..verification import Verification, verify
+from .licences import check_may_be_public, with_statements
+from .release import Release
+
+TAG_PATTERN = r"v[0-9]+\.[0-9]+\.[0-9]+(-[A-Za-z0-9]+(\.[A-Za-z0-9]+)*)?"
+
+
+@dataclass(frozen=True)
+class Publication:
+    """What was done or, after a dry run, would be."""
+
+    address: HubAddress
+    verification: Verification
+    is_private: bool
+    is_new_repository: bool
+    was_published_before: bool
+    """The tag held this very content already, so nothing was done."""
+    uploads: dict[str, int]
+    """The size in bytes of each new or changed file, by its path in the repository."""
+    deletions: tuple[str, ...]
+    commit: str | None
+    """The commit that the tag names; None if a dry run made no tag."""
+
+
+def publish(
+    folder: str | Path,
+    repository: str,
+    tag: str,
+    *,
+    config: str | None = None,
+    public: bool = False,
+    licences: Sequence[str] = (),
+    attribution: str | None = None,
+    replace_card: bool = False,
+    dry_run: bool = False,
+    sample: int | None = None,
+    solver: str = "auto",
+    world: World | None = None,
+) -> Publication:
+    """Verify `folder`, then upload it under `config` (by default its kind) and tag that commit.
+
+    The folder is never changed. `sample` and `solver` are those of `verify`. Under MPI the ranks
+    share the verification, and the root uploads.
+    """
+    from .transfer import Transfer
+
+    world = world or World()
+    _check_names(repository, tag, config)
+    dataset = world.on_root(lambda: open_dataset(Path(folder)))
+    address = HubAddress(repository, config or dataset.manifest.kind, tag)
+    licences = [licences] if isinstance(licences, str) else licences
+    provenance = with_statements(dataset.manifest.provenance, licences, attribution)
+    if public:
+        check_may_be_public(provenance)
+    world.on_root(lambda: _check_token(dry_run, world))
+    verification = verify(dataset, sample=sample, solver=solver, world=world)
+
+    def send() -> Publication:
+        with tempfile.TemporaryDirectory(prefix="sonoset-publish-") as name:
+            scratch = Path(name)
+            release = Release.of(dataset, str(address.config), provenance, scratch)
+            transfer = Transfer(
+                release, repository, tag, public, replace_card, scratch, world.progress
+            )
+            before, changes = transfer.survey()
+            after = before if changes is None or dry_run else transfer.complete()
+        additions = changes.additions if changes else {}
+        return Publication(
+            address=address,
+            verification=verification,
+            is_private=after.is_private if after.commit else not public,
+            is_new_repository=before.commit is None,
+            was_published_before=changes is None,
+            uploads={path: each.record.size_bytes for path, each in additions.items()},
+            deletions=changes.deletions if changes else (),
+            commit=None if changes and dry_run else after.commit,
+        )
+
+    return world.on_root(send)
+
+
+def _check_names(repository: str, tag: str, config: str | None) -> None:
+    if not re.fullmatch(REPOSITORY_PATTERN, repository):
+        raise InputError(
+            f"{repository!r} is not a repository's name. Write OWNER/NAME, and give the version "
+            "as --tag and any config as --config."
+        )
+    if not re.fullmatch(TAG_PATTERN, tag):
+        raise InputError(f"A tag has the form v1.0.0 or v1.0.0-rc.1, and not {tag!r}.")
+    if config is not None and not re.fullmatch(CONFIG_PATTERN, config):
+        raise InputError(
+            f"A config's name has up to 64 letters, digits, '_' and '-', unlike {config!r}."
+        )
+
+
+def _check_token(dry_run: bool, world: World) -> None:
+    from huggingface_hub import get_token
+
+    if get_token():
+        return
+    if not dry_run:
+        raise InputError(f"Publishing needs a Hugging Face token that may write: {SIGN_IN}.")
+    world.progress.note("There is no token, so a private repository looks like a new one.")

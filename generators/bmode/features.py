@@ -1,0 +1,150 @@
+"""A dataset's feature maps of any image, and the files that publish what was fitted."""
+
+import io
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from PIL import Image, ImageOps
+from pydantic import ValidationError
+
+from ...schemas.bmode import MapScale, MapSettings
+from ...schemas.errors import InputError
+from ...schemas.value import Value, explain
+from ..readers.pictures import UnreadableImage, read_image_bytes
+from .entropy import local_entropy
+from .images import decode_grey, resize
+from .phase import magnitude_shape, on_transform_grid, phase_image
+
+MAPS_FOLDER = "feature_maps"
+_SCALES_FILE = f"{MAPS_FOLDER}/scales.json"
+_MAX_SCALES_BYTES = 2**20
+
+AnyImage = str | os.PathLike[str] | Image.Image | np.ndarray
+
+
+class _Published(Value):
+    version: Literal[1] = 1
+    settings: MapSettings
+    scales: dict[str, MapScale]
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureMaps:
+    """Everything that turns an image into one dataset's maps. Call it with the image."""
+
+    settings: MapSettings
+    magnitudes: Mapping[str, np.ndarray]
+    """By phase column, in the layout of `numpy.fft.rfftn`."""
+    scales: Mapping[str, MapScale]
+
+    def __call__(self, image: AnyImage) -> dict[str, np.ndarray]:
+        """Each map by its column's name, as the dataset would store it: uint8 (size, size)."""
+        grey = _as_grey(image)
+        size = self.settings.image_size
+        values = {"bmode": resize(grey, size, size)}
+        for name, window in self.settings.entropy_maps.items():
+            values[name] = resize(local_entropy(grey, window), size, size)
+        values |= phase_values(grey, self.settings, self.magnitudes)
+        return {name: _to_pixels(each, self.scales[name]) for name, each in values.items()}
+
+    def files(self) -> dict[str, bytes]:
+        """By relative path: what `load` reads. They hold JSON and plain arrays, never a pickle."""
+        published = _Published(settings=self.settings, scales=dict(self.scales))
+        files = {_SCALES_FILE: (published.model_dump_json(indent=1) + "\n").encode()}
+        for name, magnitude in self.magnitudes.items():
+            buffer = io.BytesIO()
+            np.save(buffer, magnitude.astype("<f8"), allow_pickle=False)
+            files[_magnitude_file(name)] = buffer.getvalue()
+        return files
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> Self:
+        """From a dataset's folder, or any other that holds a copy of its `feature_maps/`."""
+        path = Path(folder, _SCALES_FILE)
+        if not path.is_file():
+            raise InputError(f"{folder} is not a B-mode dataset: it has no {_SCALES_FILE}.")
+        try:
+            with path.open("rb") as file:
+                published = _Published.model_validate_json(file.read(_MAX_SCALES_BYTES))
+        except ValidationError as error:
+            raise InputError(f"{path}: {explain(error)}.") from error
+        settings = published.settings
+        if set(published.scales) != set(settings.map_names):
+            raise InputError(f"{path} must hold the scales of {', '.join(settings.map_names)}.")
+        magnitudes = {
+            name: _load_magnitude(
+                Path(folder, _magnitude_file(name)),
+                magnitude_shape(variant, settings.transform_size),
+            )
+            for name, variant in settings.phase_maps.items()
+        }
+        return cls(settings, magnitudes, published.scales)
+
+
+def feature_maps(image: AnyImage, dataset: str | os.PathLike[str]) -> dict[str, np.ndarray]:
+    """The maps that the dataset in this folder would store for an image of any size.
+
+    `image` is a file, a Pillow image or a uint8 array, grey or RGB. The result holds `bmode`,
+    `entropy`, `phase` and any extended map, each uint8 on the dataset's own scale.
+    """
+    return FeatureMaps.load(dataset)(image)
+
+
+def phase_values(
+    grey: np.ndarray, settings: MapSettings, magnitudes: Mapping[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """Each phase map at the stored size, before it is put on its scale."""
+    square = on_transform_grid(grey, settings.transform_size)
+    size = settings.image_size
+    return {
+        name: resize(phase_image(square, magnitudes[name], variant), size, size)
+        for name, variant in settings.phase_maps.items()
+    }
+
+
+def _to_pixels(values: np.ndarray, scale: MapScale) -> np.ndarray:
+    levels = (values - scale.black) * (255 / (scale.white - scale.black))
+    return np.rint(levels.clip(0, 255)).astype(np.uint8)
+
+
+def _as_grey(image: AnyImage) -> np.ndarray:
+    if isinstance(image, np.ndarray):
+        if image.dtype != np.uint8 or image.shape[2:] not in ((), (3,), (4,)) or image.ndim < 2:
+            raise InputError(
+                "An image must be uint8, of shape (height, width) or (height, width, 3), "
+                f"not {image.dtype} of shape {image.shape}."
+            )
+        if not image.size:
+            raise InputError("The image has no pixels.")
+        if image.ndim == 2:
+            return image
+        image = Image.fromarray(image)
+    if isinstance(image, Image.Image):
+        # Through a file's bytes, so that depth, palettes and transparency are read as in a file.
+        buffer = io.BytesIO()
+        upright = ImageOps.exif_transpose(image)
+        upright.save(buffer, "PNG" if upright.has_transparency_data else "TIFF")
+        return decode_grey(buffer.getvalue())
+    try:
+        return decode_grey(read_image_bytes(os.fspath(image)))
+    except UnreadableImage as error:
+        raise InputError(f"{image} is {error}.") from error
+
+
+def _magnitude_file(name: str) -> str:
+    return f"{MAPS_FOLDER}/{name}_magnitude.npy"
+
+
+def _load_magnitude(path: Path, shape: tuple[int, int]) -> np.ndarray:
+    try:
+        # Mapped, so that a header which claims a huge array costs nothing.
+        mapped = np.lib.format.open_memmap(path, mode="r")
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} is not an array that can be read ({error}).") from error
+    if mapped.shape != shape or mapped.dtype != "<f8" or not np.isfinite(mapped).all():
+        raise InputError(f"{path} must hold finite float64 values, of shape {shape}.")
+    return np.array(mapped)

@@ -1,0 +1,166 @@
+"""The output folder: whose it is, who may write to it, and how a dataset appears in it.
+
+    OUT/.sonoset-unfinished/job/identity      what is being made
+                               /run-<token>/  the workspace of the run that is making it
+
+A run takes the folder by renaming the workspace to a token of its own. That needs no lock, so it
+holds on NFS and Lustre, and a killed run leaves none behind. The run it displaces, if one is
+still alive, fails at its next write.
+"""
+
+import contextlib
+import json
+import secrets
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...schemas.errors import InputError, SonosetError
+from ...schemas.manifest import (
+    CARD_NAME,
+    DATA_FOLDER,
+    MANIFEST_NAME,
+    STAGING_NAME,
+    Manifest,
+    read_manifest,
+)
+from ...schemas.recipe_file import RECIPE_NAME, load_recipe
+from ...schemas.value import Value
+from ..readers.listing import is_litter
+from .workspace import Workspace
+
+_START_AFRESH = "Choose another --out, or delete that folder to start afresh."
+
+
+class Identity(Value):
+    """What must be the same for one run to continue another."""
+
+    recipe: dict[str, Any]
+    inputs_digest: str
+    versions: dict[str, str]
+
+
+@dataclass(frozen=True)
+class OutputFolder:
+    path: Path
+
+    @property
+    def _job(self) -> Path:
+        return self.path / STAGING_NAME / "job"
+
+    def manifest(self) -> Manifest | None:
+        path = self.path / MANIFEST_NAME
+        return read_manifest(path) if path.exists() else None
+
+    def identity(self) -> Identity | None:
+        """What the folder holds or is on its way to hold. Someone's other files are an error."""
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file, and --out must be a folder.")
+        # Listed first: what a finishing job moves in later is accounted for by then.
+        names = {entry.name for entry in self.path.glob("*") if not is_litter(entry.name)}
+        try:
+            identity = Identity.model_validate_json((self._job / "identity").read_bytes())
+        except FileNotFoundError:
+            identity = None
+        foreign = sorted(names - set(self._moved_names()))
+        if manifest := self.manifest():
+            recipe = load_recipe(self.path / RECIPE_NAME).model_dump(mode="json")
+            return Identity(
+                recipe=recipe, inputs_digest=manifest.inputs_digest, versions=manifest.versions
+            )
+        if foreign:
+            raise InputError(
+                f"{self.path} holds other files, such as {foreign[0]}, so it is left alone. "
+                "Choose an empty or new folder."
+            )
+        return identity
+
+    def check_recipe(self, held: Identity, recipe: dict[str, Any]) -> None:
+        if changes := list(_changes(held.recipe, recipe)):
+            raise InputError(
+                f"{self.path} was made with another recipe: {'; '.join(changes[:4])}. "
+                + _START_AFRESH
+            )
+
+    def claim(self, wanted: Identity) -> Workspace | None:
+        """Take the folder, with all that earlier runs finished. None if it is complete."""
+        run = f"run-{secrets.token_hex(8)}"
+        if self.identity() is None:
+            self._create_job(wanted, run)
+        held = self.identity()
+        if held:
+            self._check_same(held, wanted)
+        if not self.manifest():
+            # The run that holds the workspace may be finishing, or lose it to a third one.
+            with contextlib.suppress(FileNotFoundError, StopIteration):
+                next(self._job.glob("run-*")).rename(self._job / run)
+        if self.manifest():
+            shutil.rmtree(self.path / STAGING_NAME, ignore_errors=True)
+            return None
+        workspace = Workspace(self._job / run)
+        if not workspace.path.exists():
+            raise SonosetError(f"Another job has just taken {self.path}, so this one stops.")
+        with workspace.explaining_loss():
+            for name in reversed(self._moved_names()):
+                if (self.path / name).exists():
+                    (self.path / name).rename(workspace.dataset / name)
+        return workspace
+
+    def complete(self, workspace: Workspace) -> None:
+        """Move the finished dataset into place: the card first, and the manifest last.
+
+        With the card there, `load_dataset` takes nothing but shards, and they arrive in one step.
+        """
+        order = {CARD_NAME: 0, DATA_FOLDER: 2, MANIFEST_NAME: 3}
+        names = [entry.name for entry in workspace.dataset.iterdir()]
+        names.sort(key=lambda name: order.get(name, 1))
+        (workspace.path / "moving").write_text(json.dumps(names), encoding="utf-8")
+        (workspace.path / "moving").replace(self._job / "moving")
+        for name in names:
+            (workspace.dataset / name).rename(self.path / name)
+        shutil.rmtree(self.path / STAGING_NAME, ignore_errors=True)
+
+    def _create_job(self, identity: Identity, run: str) -> None:
+        draft = self.path / STAGING_NAME / f"draft-{run}"
+        (draft / run).mkdir(parents=True)
+        (draft / "identity").write_text(identity.model_dump_json(), encoding="utf-8")
+        try:
+            draft.rename(self._job)
+        except OSError:
+            # A folder cannot be renamed onto a full one, so of two new jobs one gets here.
+            if not self._job.exists():
+                raise
+
+    def _check_same(self, held: Identity, wanted: Identity) -> None:
+        self.check_recipe(held, wanted.recipe)
+        if held.inputs_digest != wanted.inputs_digest:
+            raise InputError(
+                f"{self.path} was made from other inputs: source files have been changed, added, "
+                f"renamed or removed since. {_START_AFRESH}"
+            )
+        changes = list(_changes(held.versions, wanted.versions))
+        if changes and not self.manifest():
+            raise InputError(
+                f"{self.path} was begun with other software, and its shards would not match: "
+                f"{'; '.join(changes)}. Resume it with those versions. Otherwise: {_START_AFRESH}"
+            )
+
+    def _moved_names(self) -> list[str]:
+        """What a run that was killed in `complete` may have moved already."""
+        try:
+            names = json.loads((self._job / "moving").read_bytes())
+        except FileNotFoundError:
+            return []
+        return [name for name in names if name == Path(name).name and not is_litter(name)]
+
+
+def _changes(before: dict[str, Any], now: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for key in before | now:
+        old, new = before.get(key), now.get(key)
+        if isinstance(old, dict) and isinstance(new, dict):
+            yield from _changes(old, new, f"{prefix}{key}.")
+        elif old != new:
+            old, new = ("not set" if value is None else value for value in (old, new))
+            yield f"{prefix}{key} was {old} and is now {new}"

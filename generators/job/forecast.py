@@ -1,0 +1,77 @@
+"""What a job would take, measured on a few of its own rows."""
+
+import math
+import resource
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..world import World
+from .description import Job
+from .parquet import write_parquet
+from .resources import check_disk, check_memory
+
+SAMPLE_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Forecast:
+    split_rows: dict[str, int]
+    shards: int
+    ranks: int
+    sampled_rows: int
+    disk_bytes: int
+    memory_bytes_per_rank: int
+    setup_seconds: float
+    seconds_per_row: float
+    seconds: float
+    """On this many ranks, from the end of the survey of the sources."""
+
+
+def forecast_job(job: Job, out: Path, world: World) -> Forecast:
+    """Collective. Every team makes the same rows at once, as busy as in the real run."""
+    total_rows = sum(job.plan.split_rows.values())
+    check_memory(job, world)
+    world.on_root(lambda: check_disk(job, total_rows, out))
+    shards = job.shards()
+    started = time.perf_counter()
+    simulator = job.simulator(world)
+
+    def sample() -> tuple[int, float, int]:
+        with job.team.solving(simulator) as solve, tempfile.TemporaryDirectory() as scratch:
+            path = Path(scratch) / "sample.parquet"
+
+            def timed(indices: range) -> tuple[int, float, int]:
+                write_parquet(path, job.columns, [])  # Loads the libraries.
+                start = time.perf_counter()
+                write_parquet(path, job.columns, job.rows(shards[0].split, indices, solve))
+                return len(indices), time.perf_counter() - start, path.stat().st_size
+
+            if not job.team.is_leader:
+                return 0, 0, 0
+            # The first row pays for warming up. It stands alone only where rows are slow.
+            first = timed(shards[0].indices[:1])
+            slow = job.cost and job.cost.seconds_per_row > SAMPLE_SECONDS
+            return first if slow else timed(shards[0].indices[:100])
+
+    rows, seconds, size = world.on_each(sample)[0]
+    setup_seconds = time.perf_counter() - started - seconds
+    busiest = sum(len(shard.indices) for shard in shards[:: job.team.count])
+    return Forecast(
+        split_rows=dict(job.plan.split_rows),
+        shards=len(shards),
+        ranks=world.size,
+        sampled_rows=rows,
+        disk_bytes=math.ceil(size / rows * total_rows),
+        memory_bytes_per_rank=max(world.on_each(_peak_memory_bytes)),
+        setup_seconds=setup_seconds,
+        seconds_per_row=seconds / rows,
+        seconds=setup_seconds + busiest * seconds / rows,
+    )
+
+
+def _peak_memory_bytes() -> int:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024

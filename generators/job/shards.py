@@ -1,0 +1,58 @@
+"""Where shards begin and end. That follows from the recipe, and never from the number of ranks."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...schemas.columns import Column
+from ...schemas.manifest import DATA_FOLDER
+
+MAX_SHARD_BYTES = 128 * 2**20
+MAX_SHARD_SECONDS = 300
+"""What a killed rank can lose."""
+MIN_SHARD_ROWS = 32
+TARGET_SHARD_COUNT = 512
+"""Enough for a few hundred ranks, and few enough for one commit to the Hub."""
+MAX_FILES_PER_FOLDER = 9000
+"""The Hub takes 10,000."""
+
+
+class Shard(NamedTuple):
+    split: str
+    indices: range
+    path: str
+
+
+def row_bytes(columns: Sequence[Column]) -> int:
+    """The size of a row in memory, which bounds its size on disk."""
+    return sum(
+        math.prod(column.shape) * (np.dtype(column.dtype).itemsize if column.is_numeric else 2)
+        for column in columns
+    )
+
+
+def rows_per_shard(
+    split_rows: Mapping[str, int], bytes_per_row: int, seconds_per_row: float
+) -> int:
+    # Each split may end in a short shard, and one shard too many costs 512 ranks a second round.
+    spread = math.ceil(sum(split_rows.values()) / (TARGET_SHARD_COUNT - len(split_rows)))
+    by_bytes = MAX_SHARD_BYTES // bytes_per_row
+    by_work = MAX_SHARD_SECONDS / seconds_per_row if seconds_per_row else math.inf
+    return max(1, int(min(max(spread, MIN_SHARD_ROWS), by_bytes, by_work)))
+
+
+def plan_shards(split_rows: Mapping[str, int], most_rows: int) -> list[Shard]:
+    """Cut each split into shards whose sizes differ by one row at most."""
+    counts = {split: math.ceil(rows / most_rows) for split, rows in split_rows.items()}
+    nested = sum(counts.values()) > MAX_FILES_PER_FOLDER
+    shards: list[Shard] = []
+    for split, count in counts.items():
+        rows = split_rows[split]
+        for number in range(count):
+            folder = f"{len(shards) // MAX_FILES_PER_FOLDER:04d}/" if nested else ""
+            path = f"{DATA_FOLDER}/{folder}{split}-{number:05d}-of-{count:05d}.parquet"
+            indices = range(rows * number // count, rows * (number + 1) // count)
+            shards.append(Shard(split, indices, path))
+    return shards

@@ -1,0 +1,96 @@
+"""One run's private folder: the dataset as far as it has grown, and a receipt for each shard."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...schemas.columns import Column
+from ...schemas.errors import SonosetError
+from ...schemas.manifest import DATA_FOLDER, ShardRecord, Statistics
+from ...schemas.value import Value
+from ..plan import Row
+from .parquet import write_parquet
+from .shards import Shard
+
+
+class Receipt(Value):
+    record: ShardRecord
+    statistics: dict[str, Statistics]
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Nothing here creates `path` itself, so a run that has lost it can write no more."""
+
+    path: Path
+
+    @property
+    def dataset(self) -> Path:
+        return self.path / "dataset"
+
+    def prepare(self, shards: Sequence[Shard]) -> None:
+        """Drop what a killed run left half written, and make the folders that shards need."""
+        shutil.rmtree(self.path / "partial", ignore_errors=True)
+        shard_folders = sorted({(self.dataset / shard.path).parent for shard in shards})
+        own = [self.path / "partial", self.path / "receipts", self.dataset]
+        for folder in [*own, self.dataset / DATA_FOLDER, *shard_folders]:
+            folder.mkdir(exist_ok=True)
+
+    def has_receipt(self, shard: Shard) -> bool:
+        return self._receipt_path(shard).exists()
+
+    def checked_receipt(self, shard: Shard) -> Receipt | None:
+        """The receipt, if the shard on disk still has the bytes that it records."""
+        try:
+            receipt = Receipt.model_validate_json(self._receipt_path(shard).read_bytes())
+            return receipt if receipt.record.matches(self.dataset) else None
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def write_shard(self, shard: Shard, columns: Sequence[Column], rows: Iterable[Row]) -> Receipt:
+        with self._atomically(self.dataset / shard.path) as partial:
+            statistics = write_parquet(partial, columns, rows)
+        record = ShardRecord.of(
+            self.dataset, shard.path, split=shard.split, rows=len(shard.indices)
+        )
+        receipt = Receipt(record=record, statistics=statistics)
+        with self._atomically(self._receipt_path(shard)) as partial:
+            partial.write_text(receipt.model_dump_json(), encoding="utf-8")
+        return receipt
+
+    def write_file(self, relative_path: str, content: bytes) -> None:
+        for folder in reversed(Path(relative_path).parents):
+            (self.dataset / folder).mkdir(exist_ok=True)
+        with self._atomically(self.dataset / relative_path) as partial:
+            partial.write_bytes(content)
+
+    @contextlib.contextmanager
+    def explaining_loss(self) -> Iterator[None]:
+        """Replace the errors that follow from losing the workspace by their cause."""
+        try:
+            yield
+        except OSError as error:
+            if self.path.exists():
+                raise
+            raise SonosetError(
+                "Another job has taken over the output folder, or the folder was removed. "
+                "This job has stopped; the other goes on from its finished shards."
+            ) from error
+
+    @contextlib.contextmanager
+    def _atomically(self, target: Path) -> Iterator[Path]:
+        # The run's name keeps this file apart from one that a displaced run still has open.
+        partial = self.path / "partial" / f"{self.path.name}-{target.name}.tmp"
+        try:
+            yield partial
+            with partial.open("rb") as file:
+                os.fsync(file.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def _receipt_path(self, shard: Shard) -> Path:
+        return self.path / "receipts" / f"{Path(shard.path).stem}.receipt"

@@ -1,0 +1,96 @@
+"""Writing a job's unfinished shards, on all ranks."""
+
+from collections.abc import Callable, Iterator
+
+from ...schemas.errors import SonosetError
+from ...schemas.manifest import Manifest
+from ..plan import Row
+from ..world import World
+from ..world.counting import run_counted
+from .description import Job
+from .folder import OutputFolder
+from .resources import check_disk, check_memory
+from .shards import Shard
+from .signals import Solve
+from .statistics import merge_statistics
+from .workspace import Receipt, Workspace
+
+
+def claim_folder(job: Job, folder: OutputFolder, world: World) -> Workspace | None:
+    """Collective. None if the folder holds this very dataset already."""
+    held = world.on_root(folder.identity)
+    if not world.on_root(folder.manifest):
+        check_memory(job, world)
+    if not held:
+        world.on_root(lambda: check_disk(job, sum(job.plan.split_rows.values()), folder.path))
+    return world.on_root(lambda: folder.claim(job.identity()))
+
+
+def check_complete(folder: OutputFolder, world: World) -> Manifest:
+    """Collective. A finished folder counts as done only while its files are intact."""
+    manifest = world.on_root(folder.manifest)
+    assert manifest
+    records = [*manifest.shards, *manifest.files]
+    intact = world.map(lambda record: record.matches(folder.path), records, "Checking files")
+    if not all(intact):
+        raise SonosetError(
+            f"{folder.path} was finished, but {records[intact.index(False)].path} has been "
+            "changed or removed since. Choose another --out, or delete that folder to start afresh."
+        )
+    return manifest
+
+
+def write_shards(job: Job, workspace: Workspace, world: World) -> Manifest:
+    """Collective. The manifest that it returns lists the shards, and no other files yet."""
+    shards = job.shards()
+
+    def staged_shards() -> list[Shard]:
+        workspace.prepare(shards)
+        return [shard for shard in shards if workspace.has_receipt(shard)]
+
+    staged = world.on_root(staged_shards)
+    found = world.map(workspace.checked_receipt, staged, "Checking finished shards")
+    receipts = {receipt.record.path: receipt for receipt in found if receipt}
+    if receipts:
+        world.progress.note(f"Resuming: {len(receipts):,} of {len(shards):,} shards are finished.")
+    unfinished = [shard for shard in shards if shard.path not in receipts]
+    if unfinished:
+        receipts |= {each.record.path: each for each in _write(job, unfinished, workspace, world)}
+
+    in_order = [receipts[shard.path] for shard in shards]
+    return Manifest(
+        kind=job.recipe.kind,
+        engine=job.engine,
+        versions=world.on_root(job.identity).versions,
+        inputs_digest=job.plan.inputs_digest,
+        columns=job.columns,
+        splits=dict(job.plan.split_rows),
+        train_statistics=merge_statistics(
+            receipt.statistics for receipt in in_order if receipt.record.split == "train"
+        ),
+        provenance=job.plan.provenance,
+        shards=tuple(receipt.record for receipt in in_order),
+    )
+
+
+def _write(job: Job, shards: list[Shard], workspace: Workspace, world: World) -> list[Receipt]:
+    team, simulator = job.team, job.simulator(world)
+    total = sum(job.plan.split_rows.values())
+    world.progress.start("Rows", total, total - sum(len(shard.indices) for shard in shards))
+
+    def work(count_row: Callable[[], None]) -> list[Receipt]:
+        def counted_rows(shard: Shard, solve: Solve | None) -> Iterator[Row]:
+            for row in job.rows(shard.split, shard.indices, solve):
+                yield row
+                count_row()
+
+        with team.solving(simulator) as solve:
+            return [
+                workspace.write_shard(shard, job.columns, counted_rows(shard, solve))
+                for shard in team.share_of(shards)
+            ]
+
+    receipts = [receipt for share in run_counted(world, work) for receipt in share]
+    if simulator and (redone := sum(world.on_each(lambda: simulator.redone * team.is_leader))):
+        world.progress.note(f"{redone:,} solves failed their check and were redone the stable way.")
+    return receipts

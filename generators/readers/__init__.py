@@ -1,0 +1,1 @@
+"""Reading users' files: listing them, and decoding pictures, arrays and tables."""

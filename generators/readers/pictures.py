@@ -1,0 +1,106 @@
+"""Image files, decoded to the picture that a person sees."""
+
+import io
+import warnings
+
+import numpy as np
+from PIL import ExifTags, Image, ImageCms, ImageOps
+
+from ...schemas.errors import InputError
+
+MAX_PIXELS = 64_000_000
+MAX_IMAGE_BYTES = 256 * 2**20
+
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".bmp", ".gif"),
+    *(".webp", ".avif", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm"),
+)
+# Pillow would also hand PostScript to Ghostscript, whatever the file is called.
+_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "AVIF", "JPEG2000", "PPM")
+_BITS_PER_SAMPLE = ExifTags.Base.BitsPerSample
+
+
+class UnreadableImage(InputError):
+    """The message is the reason alone; the caller knows the file's name."""
+
+
+def read_image_bytes(path: str) -> bytes:
+    with open(path, "rb") as file:
+        size = file.seek(0, io.SEEK_END)
+        if size > MAX_IMAGE_BYTES:
+            raise UnreadableImage(f"larger than {MAX_IMAGE_BYTES // 2**20} MiB")
+        file.seek(0)
+        return file.read()
+
+
+def picture_size(data: bytes) -> tuple[int, int]:
+    """The upright (width, height), from the header alone."""
+    image = _open(data)
+    try:
+        turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    except Exception as error:
+        raise UnreadableImage(f"damaged ({error})") from error
+    # Pillow's TIFF reader alone reports the upright size already.
+    return (image.height, image.width) if turned and image.format != "TIFF" else image.size
+
+
+def decode_picture(data: bytes, shrink: float = 1) -> Image.Image:
+    """The first frame, upright and on white: mode L, RGB, or F (deep grey, on 0 to 255).
+
+    A JPEG may come back up to `shrink` times smaller, which is much faster to decode.
+    """
+    image = _open(data)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            if shrink >= 2:
+                image.draft(None, (int(image.width / shrink) or 1, int(image.height / shrink) or 1))
+            image.load()
+            ImageOps.exif_transpose(image, in_place=True)
+            return _as_seen(image)
+    except Exception as error:
+        # Decoders fail on damaged files with almost any type of exception.
+        raise UnreadableImage(f"damaged ({error})") from error
+
+
+def _open(data: bytes) -> Image.Image:
+    too_large = UnreadableImage(f"more than {MAX_PIXELS:,} pixels")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            image = Image.open(io.BytesIO(data), formats=_FORMATS)
+    except Image.DecompressionBombError as error:
+        raise too_large from error
+    except Exception as error:
+        raise UnreadableImage("not an image that can be read") from error
+    if image.width * image.height > MAX_PIXELS:
+        raise too_large
+    return image
+
+
+def _as_seen(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        return _deep_grey(image)
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+    if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
+        # Inks mean a colour only through the press's profile.
+        source, screen = io.BytesIO(profile), ImageCms.createProfile("sRGB")
+        converted = ImageCms.profileToProfile(image, source, screen, outputMode="RGB")
+        assert converted is not None
+        return converted
+    if image.mode in ("L", "RGB"):
+        return image
+    return image.convert("L" if image.mode == "1" else "RGB")
+
+
+def _deep_grey(image: Image.Image) -> Image.Image:
+    """Pillow's own conversion clips at 255, which turns a 16-bit picture white."""
+    values = np.asarray(image, dtype=np.float32)
+    if not np.isfinite(values).all():
+        raise ValueError("it holds values that are not finite")
+    tags = getattr(image, "tag_v2", {})
+    white = 1.0 if image.mode == "F" else 2.0 ** min(tags.get(_BITS_PER_SAMPLE, (16,))[0], 16) - 1
+    black, white = min(0.0, float(values.min())), max(white, float(values.max()))
+    grey = (values - black) * np.float32(255 / (white - black))
+    white_is_zero = tags.get(ExifTags.Base.PhotometricInterpretation) == 0
+    return Image.fromarray(255 - grey if white_is_zero else grey)

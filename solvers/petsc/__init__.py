@@ -1,0 +1,1 @@
+"""The PETSc engine: a sparse direct solve, on one rank or shared among several."""

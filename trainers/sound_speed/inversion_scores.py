@@ -1,0 +1,135 @@
+"""Inversion beside the network, on the same rows: error and time."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...cards.card.results import Table
+from ...schemas.errors import InputError
+from ...schemas.predictions import Prediction, write_predictions
+from ...schemas.progress import Progress
+from ...solvers.adjoint import misfit_and_gradient
+from ..hardware import Stopwatch
+from ..report import Report, describe_run, plus_minus, spread
+from ..run_folder import Run
+from ..seen import was_seen
+from .batches import Batch, Rows
+from .figures import map_grid
+from .inversion import invert_signals
+from .network import SoundSpeedNetwork, load_network
+from .safeguards import relative_misfit
+
+SHOWN_ROWS = 6
+METHODS = {
+    "network": "Network",
+    "from_water": "Inversion from water",
+    "from_network": "Inversion from the network",
+}
+
+
+def compare_inversions(
+    rows: Rows, run: Run | None, iterations: int, out: Path, progress: Progress
+) -> Report:
+    dataset, acquisition = rows.dataset, rows.dataset.acquisition
+    if any(column.name == "attenuation" for column in dataset.manifest.columns):
+        raise InputError(f"{dataset.name} has attenuation, and inversion seeks sound speed alone.")
+    inside, network = acquisition.ring_mask(), load_network(run) if run else None
+    # What is set up once for a geometry, or once for a network, is no part of a row's time.
+    first = rows.batch([0])
+    misfit_and_gradient(acquisition.water_map(), first.signals[0].numpy(), acquisition)
+    if network:
+        network.answer(first.signals)
+
+    progress.start("Inverting", len(rows))
+    answers: dict[str, list[Prediction]] = defaultdict(list)
+    shown: dict[str, dict[str, NDArray[Any]]] = {}
+    for index, name in enumerate(rows.values("id")):
+        batch = rows.batch([index])
+        true, panels = batch.maps[0].numpy(), {}
+        for method, answer, solves, seconds in _answers(batch, rows, network, iterations):
+            scores = {
+                "mae": float(np.abs(answer - true)[inside].mean()),
+                "misfit": relative_misfit(answer, batch.signals[0].numpy(), acquisition),
+                "gradients": solves,
+                "seconds": seconds,
+            }
+            panels[METHODS[method]] = answer.astype(np.float32)
+            answers[method].append(Prediction(name, panels[METHODS[method]], scores=scores))
+        if index < SHOWN_ROWS:
+            shown[name] = {"True map": true, **panels}
+        progress.advance()
+
+    (out / "predictions").mkdir(parents=True, exist_ok=True)
+    summaries = {}
+    for method, predictions in answers.items():
+        path = out / "predictions" / f"{method}.parquet"
+        write_predictions(path, predictions, dataset.manifest.content_digest)
+        values = {key: [each.scores[key] for each in predictions] for key in scores}
+        summaries[method] = {key: spread(each) for key, each in values.items()} | {
+            "median_mae": float(np.median(values["mae"]))
+        }
+    notes = [
+        "The inversion uses the discretisation that made the data, and the data has no noise, so "
+        "it does better here than it would on measurements."
+    ]
+    if run:
+        notes.append(describe_run(run))
+        if count := was_seen(run, "train", rows.marks()).sum():
+            notes.append(f"{count:,} of these rows are of groups that {run.name} trained on.")
+    return Report(
+        scores={
+            "task": "inversion",
+            "dataset": dataset.name,
+            "content_digest": dataset.manifest.content_digest,
+            "split": rows.split,
+            "rows": len(rows),
+            "iterations": iterations,
+            "methods": summaries,
+        },
+        tables=[_table(summaries, rows, iterations)],
+        notes=notes,
+        figures={"inversion": map_grid(shown, inside)},
+    )
+
+
+def _answers(
+    batch: Batch, rows: Rows, network: SoundSpeedNetwork | None, iterations: int
+) -> Iterator[tuple[str, NDArray[Any], int, float]]:
+    """Each method's map, gradients computed and seconds. A start's time counts as well."""
+    starts: dict[str, tuple[NDArray[Any] | None, float]] = {"from_water": (None, 0.0)}
+    if network:
+        clock = Stopwatch()
+        answer = network.answer(batch.signals)[0][0].numpy()
+        seconds = clock.read()
+        starts["from_network"] = (answer, seconds)
+        yield "network", answer, 0, seconds
+    for method, (start, seconds) in starts.items():
+        clock = Stopwatch(seconds)
+        observed = batch.signals[0].numpy()
+        inverted, solves = invert_signals(observed, rows.dataset.acquisition, start, iterations)
+        yield method, inverted, solves, clock.read()
+
+
+def _table(summaries: dict[str, Any], rows: Rows, iterations: int) -> Table:
+    return Table(
+        title=(
+            f"{len(rows):,} rows of {rows.dataset.name} ({rows.split}), "
+            f"{iterations:,} iterations of L-BFGS"
+        ),
+        header=("Method", "MAE (m/s)", "Median MAE", "Misfit", "Gradients", "Seconds a row"),
+        rows=tuple(
+            (
+                METHODS[method],
+                plus_minus(each["mae"]),
+                f"{each['median_mae']:.1f}",
+                f"{each['misfit']['mean']:.2g}",
+                f"{each['gradients']['mean']:.0f}",
+                f"{each['seconds']['mean']:.3g}",
+            )
+            for method, each in summaries.items()
+        ),
+    )
