@@ -2,16 +2,20 @@
 
 import itertools
 from pathlib import Path
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from ..generators.job.description import Job, Sources, plan_job
+from ..generators.job.description import Job
 from ..generators.job.folder import OutputFolder
 from ..generators.job.forecast import Forecast, forecast_job
+from ..generators.job.settling import settle_recipe
 from ..generators.job.workspace import Workspace
 from ..generators.job.writing import check_complete, claim_folder, write_shards
+from ..generators.kinds import Sources, plan_rows
 from ..generators.plan import Row
 from ..generators.world import World
+from ..generators.world.teams import Team
 from ..schemas.manifest import MANIFEST_NAME, FileRecord, Manifest
 from ..schemas.recipe import Recipe
 from ..schemas.recipe_file import RECIPE_NAME, recipe_toml
@@ -29,15 +33,14 @@ def generate(
     out: Path | str,
     *,
     world: World | None = None,
-    labels: Path | None = None,
-    audit: Path | None = None,
     ranks_per_solve: int = 1,
+    **options: Any,
 ) -> Manifest:
     """Make the recipe's dataset in `out`, or resume it there. Under MPI, all ranks call this."""
     world = world or World.launched()
     folder = OutputFolder(Path(out).expanduser())
     with threadpool_limits(1):
-        job = plan_job(recipe, sources, folder, world, labels, audit, ranks_per_solve)
+        job = _prepare(recipe, sources, folder, world, ranks_per_solve, options)
         workspace = claim_folder(job, folder, world)
         if workspace is None:
             manifest = check_complete(folder, world)
@@ -54,16 +57,32 @@ def forecast(
     out: Path | str,
     *,
     world: World | None = None,
-    labels: Path | None = None,
-    audit: Path | None = None,
     ranks_per_solve: int = 1,
+    **options: Any,
 ) -> Forecast:
     """What `generate` would take with the same arguments. Nothing is written to `out`."""
     world = world or World.launched()
     folder = OutputFolder(Path(out).expanduser())
     with threadpool_limits(1):
-        job = plan_job(recipe, sources, folder, world, labels, audit, ranks_per_solve)
+        job = _prepare(recipe, sources, folder, world, ranks_per_solve, options)
         return forecast_job(job, folder.path, world)
+
+
+def _prepare(
+    recipe: Recipe,
+    sources: Sources,
+    folder: OutputFolder,
+    world: World,
+    ranks_per_solve: int,
+    options: dict[str, Any],
+) -> Job:
+    team = Team.of(world, ranks_per_solve)
+    settled = settle_recipe(recipe, folder, team, world)
+    job = Job.of(settled, plan_rows(settled, sources, world, **options), team)
+    if job.simulation:
+        chosen = " (auto)" if settled != recipe else ""
+        world.progress.note(f"Engine: {job.simulation.engine}{chosen}")
+    return job
 
 
 def _finish(job: Job, manifest: Manifest, workspace: Workspace, folder: OutputFolder) -> Manifest:

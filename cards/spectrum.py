@@ -17,10 +17,10 @@ class RadialSpectrum:
     """
 
     def __init__(self, acquisition: Acquisition) -> None:
-        diameter_m = acquisition.ring_diameter_m
+        diameter_m = acquisition.region.diameter_m
         nodes_m = acquisition.node_coordinates_m()
         radii_m = np.hypot(nodes_m[:, None], nodes_m)
-        window = np.cos(np.pi * radii_m / diameter_m) ** 2 * acquisition.ring_mask()
+        window = np.cos(np.pi * radii_m / diameter_m) ** 2 * acquisition.region.mask()
         self._weights = window / window.sum()
 
         cycles = scipy.fft.fftfreq(acquisition.grid_size, acquisition.spacing_m) * diameter_m

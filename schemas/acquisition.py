@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, model_validator
 
 from .errors import InputError
+from .region import Region
 from .value import Value
 
 MAX_GRID_SIZE = 4096
@@ -112,10 +113,14 @@ class Acquisition(Value):
         angles = 2 * np.pi * np.arange(self.element_count) / self.element_count
         return self.ring_diameter_m / 2 * np.column_stack([np.cos(angles), np.sin(angles)])
 
+    @property
+    def region(self) -> Region:
+        """The part of the grid that photos and breasts fill: the inside of the ring."""
+        return Region(self.ring_diameter_m, self.spacing_m, self.grid_size)
+
     def ring_mask(self) -> NDArray[np.bool_]:
         """The nodes strictly inside the ring, shape (N, N)."""
-        squares = self.node_coordinates_m() ** 2
-        return squares[:, None] + squares[None, :] < (self.ring_diameter_m / 2) ** 2
+        return self.region.mask()
 
     def water_map(self) -> NDArray[np.float32]:
         """The sound-speed map of the empty ring, shape (N, N)."""

@@ -1,11 +1,12 @@
 """The recipe and columns of a B-mode dataset."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from .columns import Column
+from .details import Details
 from .errors import InputError
 from .manifest import Credit
 from .recipe import Recipe
@@ -75,7 +76,40 @@ class MapScale(Value):
         return self
 
 
+class DuplicateCounts(Value):
+    """The groups of near-duplicates, and the images in them."""
+
+    groups: int
+    images: int
+    largest_group: int
+    in_other_fold: int
+    conflicting_groups: int
+
+
+class AuditSummary(Value):
+    published: bool
+    """Whether the audit is the published one of BUSI."""
+    absent_images: int
+    flags: dict[str, int]
+
+
+class BmodeDetails(Details):
+    images: int
+    busi_images: int
+    label_table: bool
+    masked_images: int
+    patients: int
+    images_without_patient: int
+    class_folds: dict[str, tuple[int, ...]]
+    """The number of images of each class in each fold."""
+    duplicates: DuplicateCounts
+    scales: dict[str, MapScale]
+    audit: AuditSummary | None
+
+
 class BmodeRecipe(MapSettings, Recipe):
+    details_type: ClassVar[type[Details]] = BmodeDetails
+
     kind: Literal["bmode"] = "bmode"
     duplicate_threshold: Annotated[float, Field(gt=0, le=1)] = 0.3
     """The similarity from which two images are near-duplicates. At 1, only equal pixels are."""

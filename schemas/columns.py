@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from .value import Value
 
 if TYPE_CHECKING:
@@ -31,6 +34,17 @@ class Column(Value):
     @property
     def is_numeric(self) -> bool:
         return self.dtype in ("uint8", "int32", "float32", "float64")
+
+    def range_problem(self, values: ArrayLike) -> str | None:
+        """Why the column may not hold these numbers, or None if it may."""
+        lowest, highest = np.asarray(values).min(), np.asarray(values).max()
+        if not (np.isfinite(lowest) and np.isfinite(highest)):
+            return f"{self.name} holds a value that is not finite"
+        if self.minimum is not None and lowest < self.minimum:
+            return f"{self.name} holds {lowest:g}, below its range from {self.minimum:g}"
+        if self.maximum is not None and highest > self.maximum:
+            return f"{self.name} holds {highest:g}, above its range up to {self.maximum:g}"
+        return None
 
 
 ID = Column(name="id", dtype="string", description="The row's name, unique in the dataset.")

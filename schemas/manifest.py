@@ -5,10 +5,20 @@ import json
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    SerializeAsAny,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from .columns import Column
+from .details import Details, UnknownDetails
 from .errors import InputError, check_format_version
+from .recipe import Recipe, recipe_types
 from .value import Value, explain
 
 FORMAT_VERSION = 1
@@ -83,8 +93,8 @@ class Provenance(Value):
     credits: tuple[Credit, ...] = ()
     left_out: tuple[LeftOut, ...] = ()
     unattributed_photos: NonNegativeInt = 0
-    details: dict[str, Any] = Field(default_factory=dict)
-    """Facts of this kind of dataset alone, as JSON."""
+    details: SerializeAsAny[Details] = UnknownDetails()
+    """Facts of this kind of dataset alone, of its recipe's `details_type`."""
 
 
 class Manifest(Value):
@@ -103,6 +113,14 @@ class Manifest(Value):
     shards: tuple[ShardRecord, ...]
     files: tuple[FileRecord, ...] = ()
     """All other files of the dataset, but for the manifest itself."""
+
+    @field_validator("provenance", mode="before")
+    @classmethod
+    def _type_details_by_kind(cls, given: Any, info: ValidationInfo) -> Any:
+        if not isinstance(given, dict) or "details" not in given:
+            return given
+        details_type = recipe_types().get(info.data.get("kind", ""), Recipe).details_type
+        return given | {"details": details_type.model_validate(given["details"])}
 
     @property
     def content_digest(self) -> str:

@@ -1,19 +1,29 @@
 """The recipe and columns of a dataset made from a user's own maps."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from .acquisition import Acquisition
 from .columns import Column
+from .details import Details
 from .errors import InputError
 from .scattering import ScatteringRecipe, attenuation_column, sound_speed_column
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
+class MapsDetails(Details):
+    files: int
+    distinct_maps: int
+    not_water_outside_ring: int
+    split_by: Literal["name", "chance"] | None
+
+
 class MapsRecipe(ScatteringRecipe):
     """One row for each map, exactly as given but for rounding to float32."""
+
+    details_type: ClassVar[type[Details]] = MapsDetails
 
     kind: Literal["maps"] = "maps"
     validation_fraction: Fraction = 0.0

@@ -1,11 +1,12 @@
 """The recipe and columns of a dataset made from label volumes of breasts."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, PositiveFloat, ValidationError, field_validator, model_validator
 
 from .columns import Column
+from .details import Details
 from .errors import InputError
 from .recipe import RowCount
 from .scattering import ScatteringRecipe, attenuation_column, sound_speed_column
@@ -17,8 +18,24 @@ MAX_TISSUE_COUNT = 32
 HeldOutFraction = Annotated[float, Field(gt=0, le=0.4)]
 
 
+class PhantomsDetails(Details):
+    volumes: int
+    synthetic_volumes: int
+    label_tables: tuple[str, ...]
+    subjects: int
+    split_unit: Literal["subject", "block", "slice"]
+    split_subjects: dict[str, int]
+    split_sections: dict[str, int]
+    dropped_sections: dict[str, int]
+    """The number of sections dropped for each reason."""
+    reoriented: tuple[str, ...]
+    """The volumes that do not lie as their header says."""
+
+
 class PhantomsRecipe(ScatteringRecipe):
     """Coronal sections of one breast each, with a speed for each tissue."""
+
+    details_type: ClassVar[type[Details]] = PhantomsDetails
 
     kind: Literal["phantoms"] = "phantoms"
     train: RowCount | None = None

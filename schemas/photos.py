@@ -1,17 +1,32 @@
 """The recipe and columns of a dataset made from photos."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
 from .columns import Column
+from .details import Details
 from .errors import InputError
 from .recipe import RowCount
 from .scattering import ScatteringRecipe, sound_speed_column
 
 
+class PhotosDetails(Details):
+    files: int
+    """Image files in the sources."""
+    examined: int
+    copies: int
+    """Examined files with the same bytes as another."""
+    altered_copies: int | None = None
+    """Resized, re-encoded, mirrored or turned copies. None if they were not sought."""
+    photos: dict[str, int]
+    """The number of photos in each split."""
+
+
 class PhotosRecipe(ScatteringRecipe):
     """c = c_min + offset + s·(I − I_min)/(I_max − I_min)·(c_max − c_min), inside the ring."""
+
+    details_type: ClassVar[type[Details]] = PhotosDetails
 
     kind: Literal["photos"] = "photos"
     train: RowCount | None = None

@@ -1,9 +1,11 @@
 """What every recipe holds, whatever it makes."""
 
-from typing import Annotated, Literal
+from collections.abc import Iterator
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from .details import Details, UnknownDetails
 from .value import Value
 
 SPLITS = ("train", "validation", "test")
@@ -16,8 +18,23 @@ RowCount = Annotated[int, Field(ge=0, le=MAX_SPLIT_ROWS, strict=True)]
 class Recipe(Value):
     """Everything but the source files that decides a dataset's bytes. It never holds a path."""
 
+    details_type: ClassVar[type[Details]] = UnknownDetails
+    """The type of `provenance.details` in a dataset of this kind."""
+
     kind: str
     seed: Annotated[int, Field(ge=0, lt=2**63, strict=True)] = 0
     protocol: Literal["grouped", "paper"] = "grouped"
     rows_per_shard: Annotated[int, Field(ge=1, le=100_000, strict=True)] | None = None
     """By default this follows from the size of a row, its cost and the number of rows."""
+
+
+def recipe_types() -> dict[str, type[Recipe]]:
+    """Each subclass of `Recipe` that gives `kind` a default, by that name."""
+
+    def descendants(parent: type[Recipe]) -> Iterator[type[Recipe]]:
+        for child in parent.__subclasses__():
+            yield from descendants(child)
+            yield child
+
+    kinds = {each: each.model_fields["kind"] for each in descendants(Recipe)}
+    return {kind.default: each for each, kind in kinds.items() if not kind.is_required()}

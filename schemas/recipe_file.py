@@ -7,24 +7,14 @@ from typing import Any
 import tomli_w
 from pydantic import ValidationError
 
-from .bmode import BmodeRecipe
 from .errors import InputError
-from .maps import MapsRecipe
-from .phantoms import PhantomsRecipe
-from .photos import PhotosRecipe
-from .recipe import Recipe
+from .recipe import Recipe, recipe_types
+from .scattering import UnknownKindRecipe
 from .text import open_text
 from .value import explain
 
 RECIPE_NAME = "recipe.toml"
 MAX_RECIPE_CHARACTERS = 1_000_000
-
-RECIPE_TYPES: dict[str, type[Recipe]] = {
-    "photos": PhotosRecipe,
-    "phantoms": PhantomsRecipe,
-    "maps": MapsRecipe,
-    "bmode": BmodeRecipe,
-}
 
 
 def load_recipe(path: Path | str | None = None, kind: str | None = None, **changes: Any) -> Recipe:
@@ -34,11 +24,13 @@ def load_recipe(path: Path | str | None = None, kind: str | None = None, **chang
     stated_kind = fields.setdefault("kind", kind)
     if kind and stated_kind != kind:
         raise InputError(f"{origin} makes {stated_kind}, not {kind}.")
-    if not isinstance(stated_kind, str) or stated_kind not in RECIPE_TYPES:
-        raise InputError(f"{origin}: kind must be one of {', '.join(RECIPE_TYPES)}.")
+    known = recipe_types()
+    # The caller's `kind` is a stored dataset's, which another program may have defined.
+    if not kind and (not isinstance(stated_kind, str) or stated_kind not in known):
+        raise InputError(f"{origin}: kind must be one of {', '.join(known)}.")
     fields |= {key: value for key, value in changes.items() if value is not None}
     try:
-        return RECIPE_TYPES[stated_kind].model_validate(fields)
+        return known.get(stated_kind, UnknownKindRecipe).model_validate(fields)
     except ValidationError as error:
         raise InputError(f"{origin}: {explain(error)}.") from error
 

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import ConfigDict
+
 from .acquisition import Acquisition
 from .columns import Column
 from .recipe import Recipe
@@ -16,6 +18,12 @@ class ScatteringRecipe(Recipe):
     solver: SolverChoice = "auto"
     """A dataset's own `recipe.toml` names the engine that `auto` took."""
     acquisition: Acquisition = Acquisition.preset("ring20")
+
+
+class UnknownKindRecipe(ScatteringRecipe):
+    """The recipe of a stored dataset whose kind another program defined, with its own keys."""
+
+    model_config = ConfigDict(extra="allow")
 
 
 def sound_speed_column(

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import psutil
 from numpy.typing import ArrayLike
 
 from ..schemas import Acquisition, InputError
@@ -77,15 +76,6 @@ def checked_sources(sources: ArrayLike, acquisition: Acquisition) -> Array:
     if not is_list or chosen.min() < 0 or chosen.max() >= count:
         raise InputError(f"sources must list one or more elements, each from 0 to {count - 1}")
     return chosen
-
-
-def check_memory(needed_bytes: int, subject: str, remedy: str) -> None:
-    total = psutil.virtual_memory().total
-    if needed_bytes > total:
-        raise InputError(
-            f"{subject} need about {needed_bytes / 1e9:,.1f} GB, and this machine has "
-            f"{total / 1e9:,.1f} GB; {remedy}"
-        )
 
 
 def _check_loss(acquisition: Acquisition, attenuation: float) -> None:

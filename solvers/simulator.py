@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from ..schemas import Acquisition, SolveError
-from .checks import check_map, check_memory, check_resolution, checked_sources
+from .checks import check_map, check_resolution, checked_sources
 from .cost import estimate_cost
 from .engines import choose_engine
 from .medium import Medium
+from .memory import check_memory
 from .residual import UnreliableSolve
 from .solution import Request, Share, Solution
 from .stable import solve_stably
@@ -69,7 +70,7 @@ class Simulator:
         shape = (len(acquisition.frequencies_hz), len(chosen), *acquisition.map_shape)
         # One frequency's fields are also held in the engine's order, and on their way out of it.
         needed = 16 * (shape[0] + 2) * len(chosen) * acquisition.grid_size**2
-        check_memory(needed, "These wavefields", "choose fewer with sources=")
+        check_memory(needed, "These wavefields", "Choose fewer with sources=")
         wavefields = np.empty(shape, np.complex128)
         on_map = np.pad(np.ones(acquisition.map_shape, bool), acquisition.pml_nodes).ravel()
         for index, wavefield in enumerate(wavefields):
@@ -132,7 +133,7 @@ def simulator_for(acquisition: Acquisition, solver: str) -> Simulator:
 @lru_cache(maxsize=2)
 def _recent_simulator(acquisition: Acquisition, engine: str) -> Simulator:
     needed = estimate_cost(acquisition, engine).bytes_per_rank
-    check_memory(needed, "This grid's solves", "use a coarser grid or fewer frequencies")
+    check_memory(needed, "This grid's solves", "Use a coarser grid or fewer frequencies")
     return Simulator(acquisition, engine)
 
 

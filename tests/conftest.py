@@ -27,7 +27,9 @@ def pytest_unconfigure():
 @pytest.fixture(scope="session")
 def real_data():
     if not os.environ.get("SONOSET_REAL_DATA"):
-        pytest.skip("SONOSET_REAL_DATA is not set")
+        from support.needs import missing
+
+        missing("real data, in the folder that SONOSET_REAL_DATA names")
     return Path(os.environ["SONOSET_REAL_DATA"])
 
 

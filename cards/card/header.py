@@ -3,17 +3,12 @@
 from typing import Any
 
 from ...generators.job.shards import row_bytes
+from ...generators.kinds import kind_named
 from ...schemas.columns import Column
 from ...schemas.manifest import DATA_FOLDER, Manifest
 from ...schemas.recipe import Recipe
 from ...schemas.scattering import ScatteringRecipe
 
-TITLES = {
-    "photos": "Ring-array ultrasound signals of sound-speed maps made from photos",
-    "phantoms": "Ring-array ultrasound signals of breast phantoms",
-    "maps": "Ring-array ultrasound signals of sound-speed maps",
-    "bmode": "Breast ultrasound B-mode images with entropy and phase maps",
-}
 _SIZE_CATEGORIES = (
     (10**3, "n<1K"),
     (10**4, "1K<n<10K"),
@@ -34,7 +29,7 @@ def card_metadata(manifest: Manifest, recipe: Recipe) -> dict[str, Any]:
     bytes_per_row = row_bytes(manifest.columns)
     licences = sorted({credit.licence or "unknown" for credit in manifest.provenance.credits})
     return {
-        "pretty_name": TITLES[manifest.kind],
+        "pretty_name": kind_named(manifest.kind).title,
         "license": licences if len(licences) > 1 else (licences or ["unknown"])[0],
         "task_categories": tasks,
         "size_categories": [size_category(sum(manifest.splits.values()))],

@@ -6,9 +6,10 @@ from typing import Any
 import jinja2
 import yaml
 
+from ...generators.kinds import kind_named
 from ...schemas.manifest import CARD_NAME, FileRecord, Manifest
 from ...schemas.recipe import Recipe
-from .header import TITLES, card_metadata
+from .header import card_metadata
 from .markdown import as_text
 
 EXAMPLES_FIGURE = "figures/examples.png"
@@ -28,8 +29,9 @@ def with_header(metadata: dict[str, Any], body: str) -> str:
 
 
 def render_card(manifest: Manifest, recipe: Recipe) -> str:
-    body = TEMPLATES.get_template(f"{recipe.kind}.md.j2").render(
-        title=TITLES[recipe.kind],
+    kind = kind_named(recipe.kind)
+    body = TEMPLATES.get_template(kind.card_section).render(
+        title=kind.title,
         manifest=manifest,
         recipe=recipe,
         details=manifest.provenance.details,

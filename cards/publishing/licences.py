@@ -33,14 +33,14 @@ def with_statements(
         raise InputError("--attribution is for photos with no known author, and there are none.")
     if not attribution.strip():
         raise InputError("--attribution needs the name of the photos' author.")
-    details = provenance.details | {"stated_attribution": attribution.strip()}
+    details = provenance.details.model_copy(update={"stated_attribution": attribution.strip()})
     return provenance.model_copy(update={"credits": tuple(credits), "details": details})
 
 
 def check_may_be_public(provenance: Provenance) -> None:
     unlicensed = _unlicensed(provenance.credits or (_UNNAMED_SOURCE,))
     gaps = []
-    if provenance.unattributed_photos and "stated_attribution" not in provenance.details:
+    if provenance.unattributed_photos and not provenance.details.stated_attribution:
         gaps.append(
             f"{provenance.unattributed_photos:,} photos have no attribution (generate again with "
             "their metadata beside them or, if one name covers them, give --attribution NAME)"

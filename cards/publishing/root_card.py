@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ...generators.kinds import kind_named
 from ...schemas.errors import InputError
 from ...schemas.manifest import Manifest
-from ..card.header import TITLES, size_category
+from ..card.header import size_category
 from ..card.text import EXAMPLES_FIGURE, TEMPLATES, with_header
 from ..dataset.card_configs import config_globs
 
@@ -29,7 +30,7 @@ def root_card(repository: str, tag: str, configs: Mapping[str, Config], default:
         tag=tag,
         manifests={name: config.manifest for name, config in configs.items()},
         default=default,
-        titles=TITLES,
+        kind_named=kind_named,
         examples_figure=EXAMPLES_FIGURE,
     )
     card = with_header(_metadata(repository, configs, default), f"{body}\n").encode()

@@ -23,14 +23,10 @@ def cell_problems(row: Row, columns: Sequence[Column]) -> Iterator[str]:
         elif column.dtype == "label":
             if not 0 <= cell < len(column.labels):
                 yield f"{column.name} is {cell}, and there are {len(column.labels)} classes"
-        elif column.is_numeric or column.dtype == "image":
-            lowest, highest = np.min(cell), np.max(cell)
-            if not (np.isfinite(lowest) and np.isfinite(highest)):
-                yield f"{column.name} holds a value that is not finite"
-            elif column.minimum is not None and lowest < column.minimum:
-                yield f"{column.name} holds {lowest:g}, below its range from {column.minimum:g}"
-            elif column.maximum is not None and highest > column.maximum:
-                yield f"{column.name} holds {highest:g}, above its range up to {column.maximum:g}"
+        elif (column.is_numeric or column.dtype == "image") and (
+            problem := column.range_problem(cell)
+        ):
+            yield problem
 
 
 def physics_problems(signals: NDArray[Any]) -> Iterator[str]:

@@ -10,11 +10,10 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ... import solvers
-from ...generators.job.resources import memory_offered
 from ...generators.plan import Row, seeded_rng
 from ...schemas.acquisition import Acquisition
-from ...schemas.errors import InputError
 from ...schemas.manifest import Manifest
+from ...solvers.memory import check_memory
 
 DEFAULT_SAMPLE_ROWS = 16
 DEFAULT_SAMPLE_SECONDS = 60
@@ -45,13 +44,13 @@ class Resimulator:
         return max(1, min(DEFAULT_SAMPLE_ROWS, affordable))
 
     def check_memory(self, ranks_on_machine: int) -> None:
-        needed, offered = self.cost.bytes_per_rank, memory_offered(ranks_on_machine)
-        if needed > offered:
-            raise InputError(
-                f"Solving a row again with {self.engine} needs about {needed / 1e9:,.1f} GB for "
-                f"each rank, and each can have {offered / 1e9:,.1f} GB. Run fewer ranks on a "
-                "machine, choose the other --solver, or check all but the solves with --sample 0."
-            )
+        check_memory(
+            self.cost.bytes_per_rank,
+            f"Solving a row again with {self.engine}",
+            "Run fewer ranks on a machine, choose the other --solver, or check all but the solves "
+            "with --sample 0",
+            ranks_on_machine,
+        )
 
     def signals(self, row: Row) -> NDArray[Any]:
         return self._simulator.signals(row["sound_speed"], row.get("attenuation"))

@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...generators.job.resources import memory_offered
 from ...generators.job.statistics import merge_statistics, statistics_of
 from ...generators.plan import Row
 from ...schemas.columns import Column, features
 from ...schemas.errors import InputError
 from ...schemas.manifest import ShardRecord, Statistics
+from ...solvers.memory import memory_offered
 from ..dataset.shard_reader import read_shard
 from ..dataset.signals import complex_signals
 from ..dataset.stored import READ_ERRORS

@@ -1,7 +1,6 @@
 """All checks in their order, with the shards dealt to the ranks."""
 
 import math
-import socket
 from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 
@@ -85,8 +84,7 @@ def _plan_solves(
     resimulator = Resimulator.of(dataset.manifest, dataset.acquisition, solver)
     count = resimulator.default_sample() if count is None else count
     if count:
-        hosts = world.on_each(socket.gethostname)
-        solving_here = min(count, hosts.count(hosts[world.rank]))
+        solving_here = min(count, world.ranks_on_machine())
         world.on_each(lambda: resimulator.check_memory(solving_here))
     return resimulator, sample_rows(dataset.manifest, count, seed)
 

@@ -55,7 +55,7 @@ def prediction_fields(dataset: StoredDataset, shown: Shown) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     if prediction.sound_speed is not None:
         errors = np.abs(prediction.sound_speed - shown.row["sound_speed"])
-        fields[ERROR_FIELD] = float(errors[dataset.acquisition.ring_mask()].mean())
+        fields[ERROR_FIELD] = float(errors[dataset.acquisition.region.mask()].mean())
     elif prediction.label is not None:
         confidence = prediction.probabilities.get(prediction.label)
         fields["predicted"] = Label(prediction.label, confidence)

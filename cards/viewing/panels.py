@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from ...generators.plan import Row
 from ...schemas.errors import InputError
-from ...schemas.predictions import Prediction
 from ..card.figures import Panel, row_panels
 from ..dataset import StoredDataset
+from ..predictions import Prediction
 from .strip import Tile
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ...generators.plan import Row
 from ...schemas.errors import InputError
-from ...schemas.predictions import Prediction, predicted_ids, read_predictions
 from ..dataset import StoredDataset, open_dataset
+from ..predictions import Prediction, predicted_ids, read_predictions
 from .panels import BmodePanels, ScatteringPanels
 from .strip import Strip, draw_strip
 

@@ -6,7 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from ...schemas.bmode import FOLDS, SPLIT_FOLDS, BmodeRecipe, MapSettings, bmode_columns
+from ...schemas.bmode import (
+    FOLDS,
+    SPLIT_FOLDS,
+    AuditSummary,
+    BmodeDetails,
+    BmodeRecipe,
+    DuplicateCounts,
+    MapSettings,
+    bmode_columns,
+)
 from ...schemas.errors import InputError
 from ...schemas.manifest import Provenance
 from ..plan import Plan, Row, digest, seeded_rng
@@ -54,8 +63,9 @@ def plan_bmode(
                 **{column: values[image] for column, values in scalars.items()},
             }
 
-    provenance = _provenance(recipe, collection, grouping, audited, maps)
-    for note in _notes(provenance, labels):
+    details = _details(collection, grouping, audited, maps)
+    credits = ([BUSI] if details.busi_images else []) + ([recipe.credit] if recipe.credit else [])
+    for note in _notes(details, labels):
         world.progress.note(note)
     return Plan(
         columns=bmode_columns(
@@ -66,7 +76,9 @@ def plan_bmode(
         inputs_digest=digest(
             [collection.file_digests, [entry.masks for entry in entries], grouping.classes, scalars]
         ),
-        provenance=provenance,
+        provenance=Provenance(
+            credits=tuple(credits), left_out=collection.left_out, details=details
+        ),
         extra_files=maps.files(),
     )
 
@@ -95,40 +107,38 @@ def _scalar_columns(
     return columns
 
 
-def _provenance(
-    recipe: BmodeRecipe,
+def _details(
     collection: Collection,
     grouping: Grouping,
     audit: Audit | None,
     maps: FeatureMaps,
-) -> Provenance:
+) -> BmodeDetails:
     entries = collection.entries
     busi_images = count_busi_images(scan.pixels_digest for scan in collection.scans)
-    credits = [BUSI] if busi_images else []
-    if recipe.credit:
-        credits.append(recipe.credit)
-    details = {
-        "images": len(entries),
-        "busi_images": busi_images,
-        "label_table": collection.from_table,
-        "masked_images": sum(bool(entry.masks) for entry in entries),
-        "patients": len({entry.patient for entry in entries} - {None}),
-        "images_without_patient": sum(entry.patient is None for entry in entries),
-        "class_folds": {
-            name: np.bincount(grouping.fold[grouping.label == label], minlength=FOLDS).tolist()
+    return BmodeDetails(
+        images=len(entries),
+        busi_images=busi_images,
+        label_table=collection.from_table,
+        masked_images=sum(bool(entry.masks) for entry in entries),
+        patients=len({entry.patient for entry in entries} - {None}),
+        images_without_patient=sum(entry.patient is None for entry in entries),
+        class_folds={
+            name: tuple(
+                np.bincount(grouping.fold[grouping.label == label], minlength=FOLDS).tolist()
+            )
             for label, name in enumerate(grouping.classes)
         },
-        "duplicates": grouping.summary(),
-        "scales": {name: scale.model_dump() for name, scale in maps.scales.items()},
-        "audit": audit
-        and {
+        duplicates=DuplicateCounts(**grouping.summary()),
+        scales=dict(maps.scales),
+        audit=AuditSummary(
             # Not among the credits, whose licences the Hub would show as the images' own.
-            "published": audit.fingerprint == BUSI_AUDIT_FINGERPRINT,
-            "absent_images": audit.absent,
-            "flags": dict(sorted(_flag_counts(audit).items())),
-        },
-    }
-    return Provenance(credits=tuple(credits), left_out=collection.left_out, details=details)
+            published=audit.fingerprint == BUSI_AUDIT_FINGERPRINT,
+            absent_images=audit.absent,
+            flags=dict(sorted(_flag_counts(audit).items())),
+        )
+        if audit
+        else None,
+    )
 
 
 def _flag_counts(audit: Audit) -> Counter[str]:
@@ -136,21 +146,20 @@ def _flag_counts(audit: Audit) -> Counter[str]:
     return Counter(flag for cell in cells for flag in cell.split("&"))
 
 
-def _notes(provenance: Provenance, labels: Path | None) -> Iterator[str]:
-    details = provenance.details
-    duplicates = details["duplicates"]
-    classes = (f"{name!r} {sum(folds):,}" for name, folds in details["class_folds"].items())
+def _notes(details: BmodeDetails, labels: Path | None) -> Iterator[str]:
+    duplicates = details.duplicates
+    classes = (f"{name!r} {sum(folds):,}" for name, folds in details.class_folds.items())
     yield f"Classes: {', '.join(classes)}."
     yield (
-        f"Near-duplicates: {duplicates['images']:,} of {details['images']:,} images. "
-        f"Groups: {duplicates['groups']:,}, the largest of {duplicates['largest_group']:,}. "
-        f"Groups whose labels conflict: {duplicates['conflicting_groups']:,}."
+        f"Near-duplicates: {duplicates.images:,} of {details.images:,} images. "
+        f"Groups: {duplicates.groups:,}, the largest of {duplicates.largest_group:,}. "
+        f"Groups whose labels conflict: {duplicates.conflicting_groups:,}."
     )
-    if duplicates["in_other_fold"]:
-        yield f"{duplicates['in_other_fold']:,} images have a near-duplicate in another fold."
-    if labels and (unknown := details["images_without_patient"]):
+    if duplicates.in_other_fold:
+        yield f"{duplicates.in_other_fold:,} images have a near-duplicate in another fold."
+    if labels and (unknown := details.images_without_patient):
         yield f"{labels} gives no patient for {unknown:,} images: only their pixels group them."
-    if details["audit"] and (absent := details["audit"]["absent_images"]):
+    if details.audit and (absent := details.audit.absent_images):
         yield f"The audit names {absent:,} images that the source lacks."
-    if lacking := [name for name, folds in details["class_folds"].items() if not all(folds)]:
+    if lacking := [name for name, folds in details.class_folds.items() if not all(folds)]:
         yield f"Too few independent images to reach every fold: {', '.join(map(repr, lacking))}."

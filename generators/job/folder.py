@@ -66,7 +66,7 @@ class OutputFolder:
             identity = None
         foreign = sorted(names - set(self._moved_names()))
         if manifest := self.manifest():
-            recipe = load_recipe(self.path / RECIPE_NAME).model_dump(mode="json")
+            recipe = load_recipe(self.path / RECIPE_NAME, manifest.kind).model_dump(mode="json")
             return Identity(
                 recipe=recipe, inputs_digest=manifest.inputs_digest, versions=manifest.versions
             )

@@ -11,7 +11,7 @@ from pathlib import Path
 from ..world import World
 from .description import Job
 from .parquet import write_parquet
-from .resources import check_disk, check_memory
+from .resources import check_disk, check_job_memory
 
 SAMPLE_SECONDS = 3
 
@@ -33,8 +33,8 @@ class Forecast:
 def forecast_job(job: Job, out: Path, world: World) -> Forecast:
     """Collective. Every team makes the same rows at once, as busy as in the real run."""
     total_rows = sum(job.plan.split_rows.values())
-    check_memory(job, world)
-    world.on_root(lambda: check_disk(job, total_rows, out))
+    check_job_memory(job, world)
+    world.on_root(lambda: check_disk(job, out))
     shards = job.shards()
     started = time.perf_counter()
     simulator = job.simulator(world)
@@ -46,14 +46,16 @@ def forecast_job(job: Job, out: Path, world: World) -> Forecast:
             def timed(indices: range) -> tuple[int, float, int]:
                 write_parquet(path, job.columns, [])  # Loads the libraries.
                 start = time.perf_counter()
-                write_parquet(path, job.columns, job.rows(shards[0].split, indices, solve))
+                write_parquet(
+                    path, job.columns, job.rows(shards[0]._replace(indices=indices), solve)
+                )
                 return len(indices), time.perf_counter() - start, path.stat().st_size
 
             if not job.team.is_leader:
                 return 0, 0, 0
             # The first row pays for warming up. It stands alone only where rows are slow.
             first = timed(shards[0].indices[:1])
-            slow = job.cost and job.cost.seconds_per_row > SAMPLE_SECONDS
+            slow = job.simulation and job.simulation.cost().seconds_per_row > SAMPLE_SECONDS
             return first if slow else timed(shards[0].indices[:100])
 
     rows, seconds, size = world.on_each(sample)[0]

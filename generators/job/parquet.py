@@ -77,16 +77,8 @@ def _checked_statistics(numbers: NDArray[Any], column: Column) -> Statistics:
     """The last gate before storage: nothing is written that `verify` would refuse."""
     if numbers.shape[1:] != column.shape:
         raise SonosetError(f"{column.name} has the shape {numbers.shape[1:]}, not {column.shape}.")
-    lowest, highest = numbers.min(), numbers.max()
-    if not (np.isfinite(lowest) and np.isfinite(highest)):
-        raise SonosetError(f"{column.name} holds a value that is not finite.")
-    if (column.minimum is not None and lowest < column.minimum) or (
-        column.maximum is not None and highest > column.maximum
-    ):
-        raise SonosetError(
-            f"{column.name} runs from {lowest} to {highest}, "
-            f"outside its range of {column.minimum} to {column.maximum}."
-        )
+    if problem := column.range_problem(numbers):
+        raise SonosetError(f"{problem}.")
     return statistics_of(numbers)
 
 

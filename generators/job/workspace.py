@@ -1,7 +1,6 @@
 """One run's private folder: the dataset as far as it has grown, and a receipt for each shard."""
 
 import contextlib
-import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from ...schemas.errors import SonosetError
 from ...schemas.manifest import DATA_FOLDER, ShardRecord, Statistics
 from ...schemas.value import Value
 from ..plan import Row
+from .atomic import replacing
 from .parquet import write_parquet
 from .shards import Shard
 
@@ -80,17 +80,9 @@ class Workspace:
                 "This job has stopped; the other goes on from its finished shards."
             ) from error
 
-    @contextlib.contextmanager
-    def _atomically(self, target: Path) -> Iterator[Path]:
+    def _atomically(self, target: Path) -> contextlib.AbstractContextManager[Path]:
         # The run's name keeps this file apart from one that a displaced run still has open.
-        partial = self.path / "partial" / f"{self.path.name}-{target.name}.tmp"
-        try:
-            yield partial
-            with partial.open("rb") as file:
-                os.fsync(file.fileno())
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+        return replacing(target, self.path / "partial" / f"{self.path.name}-{target.name}.tmp")
 
     def _receipt_path(self, shard: Shard) -> Path:
         return self.path / "receipts" / f"{Path(shard.path).stem}.receipt"

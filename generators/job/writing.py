@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 
 from ...schemas.errors import SonosetError
 from ...schemas.manifest import Manifest
+from ...solvers import Simulator
 from ..plan import Row
 from ..world import World
 from ..world.counting import run_counted
 from .description import Job
 from .folder import OutputFolder
-from .resources import check_disk, check_memory
+from .resources import check_disk, check_job_memory
 from .shards import Shard
-from .signals import Solve
 from .statistics import merge_statistics
 from .workspace import Receipt, Workspace
 
@@ -20,9 +20,9 @@ def claim_folder(job: Job, folder: OutputFolder, world: World) -> Workspace | No
     """Collective. None if the folder holds this very dataset already."""
     held = world.on_root(folder.identity)
     if not world.on_root(folder.manifest):
-        check_memory(job, world)
+        check_job_memory(job, world)
     if not held:
-        world.on_root(lambda: check_disk(job, sum(job.plan.split_rows.values()), folder.path))
+        world.on_root(lambda: check_disk(job, folder.path))
     return world.on_root(lambda: folder.claim(job.identity()))
 
 
@@ -60,7 +60,7 @@ def write_shards(job: Job, workspace: Workspace, world: World) -> Manifest:
     in_order = [receipts[shard.path] for shard in shards]
     return Manifest(
         kind=job.recipe.kind,
-        engine=job.engine,
+        engine=job.simulation.engine if job.simulation else None,
         versions=world.on_root(job.identity).versions,
         inputs_digest=job.plan.inputs_digest,
         columns=job.columns,
@@ -79,8 +79,8 @@ def _write(job: Job, shards: list[Shard], workspace: Workspace, world: World) ->
     world.progress.start("Rows", total, total - sum(len(shard.indices) for shard in shards))
 
     def work(count_row: Callable[[], None]) -> list[Receipt]:
-        def counted_rows(shard: Shard, solve: Solve | None) -> Iterator[Row]:
-            for row in job.rows(shard.split, shard.indices, solve):
+        def counted_rows(shard: Shard, solve: Simulator | None) -> Iterator[Row]:
+            for row in job.rows(shard, solve):
                 yield row
                 count_row()
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ...schemas.acquisition import Acquisition
 from ...schemas.errors import InputError
 from ...schemas.manifest import Provenance
-from ...schemas.maps import MapsRecipe, map_columns
+from ...schemas.maps import MapsDetails, MapsRecipe, map_columns
 from ...schemas.recipe import MAX_SPLIT_ROWS, SPLITS
 from ...schemas.symmetries import SYMMETRIES
 from ..plan import Plan, Row, digest
@@ -56,7 +56,7 @@ class _Maps:
     def examine(self, batch: tuple[int, int, int]) -> bytes:
         """The facts of these maps, as bytes, which cost less than many small arrays to gather."""
         number, indices, acquisition = batch[0], range(*batch[1:]), self.acquisition
-        file, outside = self.files[number], ~acquisition.ring_mask()
+        file, outside = self.files[number], ~acquisition.region.mask()
         facts = []
         for index, (speed, loss) in enumerate(read_maps(file, indices, acquisition), indices.start):
             check_maps(map_name(file, self.lengths[number], index), speed, loss, acquisition)
@@ -108,12 +108,12 @@ def plan_maps(recipe: MapsRecipe, sources: Sequence[Path], world: World) -> Plan
         world.progress.note(
             f"{not_water:,} map(s) are not exactly water outside the ring, so they solve slowly."
         )
-    details = {
-        "files": len(files),
-        "distinct_maps": len(np.unique(facts["group"])),
-        "not_water_outside_ring": not_water,
-        "split_by": "name" if named else "chance" if is_dealt else None,
-    }
+    details = MapsDetails(
+        files=len(files),
+        distinct_maps=len(np.unique(facts["group"])),
+        not_water_outside_ring=not_water,
+        split_by="name" if named else "chance" if is_dealt else None,
+    )
     return Plan(
         columns=map_columns(
             acquisition,

@@ -72,4 +72,4 @@ def _fit(
 
 
 def _ring_radius_nodes(recipe: PhantomsRecipe) -> float:
-    return recipe.acquisition.ring_diameter_m / 2 / recipe.acquisition.spacing_m
+    return recipe.acquisition.region.diameter_m / 2 / recipe.acquisition.spacing_m

@@ -10,7 +10,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from ...schemas.errors import InputError
 from ...schemas.manifest import Credit, LeftOut, Provenance
-from ...schemas.phantoms import PhantomsRecipe, phantom_columns
+from ...schemas.phantoms import PhantomsDetails, PhantomsRecipe, phantom_columns
 from ...schemas.recipe import SPLITS, TUMOR_SPLIT
 from ...schemas.tissues import LABEL_TABLES
 from ..plan import Plan, digest
@@ -66,8 +66,9 @@ def plan_phantoms(recipe: PhantomsRecipe, sources: Sequence[Path], world: World)
     elif orders["test"].row_count and recipe.test_tumor is None:
         world.progress.note("Every test row has a tumour already, so there is no test_tumor.")
 
-    provenance = _provenance(surveys, left_out, parts, orders)
-    _report(provenance, world)
+    details = _details(surveys, parts, orders)
+    _report(details, world)
+    credits = tuple(each for table, each in CREDITS.items() if table in details.label_tables)
     contents = [
         (each.file.name, each.digest, each.pixel_size, hashlib.sha256(each.sections).hexdigest())
         for each in surveys
@@ -77,7 +78,7 @@ def plan_phantoms(recipe: PhantomsRecipe, sources: Sequence[Path], world: World)
         split_rows={split: orders[split].row_count for split in SPLITS} | {TUMOR_SPLIT: tumor_rows},
         rows=rows,
         inputs_digest=digest(contents),
-        provenance=provenance,
+        provenance=Provenance(credits=credits, left_out=tuple(left_out), details=details),
     )
 
 
@@ -128,12 +129,9 @@ def _twins(
     return twins, len(twins) * sizes if recipe.test_tumor is None else wanted
 
 
-def _provenance(
-    surveys: Sequence[Survey],
-    left_out: Sequence[LeftOut],
-    parts: Partition,
-    orders: Mapping[str, RowOrder],
-) -> Provenance:
+def _details(
+    surveys: Sequence[Survey], parts: Partition, orders: Mapping[str, RowOrder]
+) -> PhantomsDetails:
     tables = Counter(survey.table for survey in surveys)
     subjects = {
         split: {
@@ -143,36 +141,31 @@ def _provenance(
         }
         for number, split in enumerate(SPLITS)
     }
-    return Provenance(
-        credits=tuple(credit for table, credit in CREDITS.items() if table in tables),
-        left_out=tuple(left_out),
-        details={
-            "volumes": len(surveys),
-            "synthetic_volumes": tables["synthetic"],
-            "label_tables": sorted(tables),
-            "subjects": len(set(parts.subjects)),
-            "split_unit": parts.unit,
-            "split_subjects": {split: len(subjects[split]) for split in SPLITS},
-            "split_sections": {split: orders[split].section_count for split in SPLITS},
-            "dropped_sections": dict(sum((each.dropped for each in surveys), parts.dropped)),
-            "reoriented": [each.file.name for each in surveys if each.overrules_header],
-        },
+    return PhantomsDetails(
+        volumes=len(surveys),
+        synthetic_volumes=tables["synthetic"],
+        label_tables=tuple(sorted(tables)),
+        subjects=len(set(parts.subjects)),
+        split_unit=parts.unit,
+        split_subjects={split: len(subjects[split]) for split in SPLITS},
+        split_sections={split: orders[split].section_count for split in SPLITS},
+        dropped_sections=dict(sum((each.dropped for each in surveys), parts.dropped)),
+        reoriented=tuple(each.file.name for each in surveys if each.overrules_header),
     )
 
 
-def _report(provenance: Provenance, world: World) -> None:
-    details = provenance.details
+def _report(details: PhantomsDetails, world: World) -> None:
     world.progress.note(
-        f"{sum(details['split_sections'].values()):,} sections of {details['subjects']:,} "
-        f"subject(s), split by {details['split_unit']}."
+        f"{sum(details.split_sections.values()):,} sections of {details.subjects:,} "
+        f"subject(s), split by {details.split_unit}."
     )
-    for name in sorted(LABEL_TABLES.keys() & details["label_tables"]):
+    for name in sorted(LABEL_TABLES.keys() & details.label_tables):
         labels = ", ".join(f"{label} {tissue}" for label, tissue in LABEL_TABLES[name].items())
         world.progress.note(f"Labels and credit are {name}'s: {labels}.")
-    if reoriented := details["reoriented"]:
+    if reoriented := details.reoriented:
         world.progress.note(
             f"{len(reoriented):,} volume(s), such as {reoriented[0]}, do not lie as their header "
             "says, and were sliced as their skin or the recipe shows."
         )
-    if too_wide := details["dropped_sections"].get("too_wide"):
+    if too_wide := details.dropped_sections.get("too_wide"):
         world.progress.note(f"{too_wide:,} section(s) are wider than the ring, and are left out.")

@@ -36,8 +36,8 @@ class PhantomRows:
             yield self._with_tumor(index) if split == TUMOR_SPLIT else self._row(split, index)[0]
 
     @cached_property
-    def _ring_mask(self) -> NDArray[np.bool_]:
-        return self.recipe.acquisition.ring_mask()
+    def _region_mask(self) -> NDArray[np.bool_]:
+        return self.recipe.acquisition.region.mask()
 
     def _row(self, split: str, index: int) -> tuple[Row, Placement]:
         recipe, acquisition = self.recipe, self.recipe.acquisition
@@ -63,7 +63,7 @@ class PhantomRows:
             "source": source,
             "group": self.partition.group(volume, number, source),
             "sound_speed": self._map(placement, speeds, acquisition.water_speed_m_s),
-            "tumor_mask": (tumor & self._ring_mask).astype(np.uint8),
+            "tumor_mask": (tumor & self._region_mask).astype(np.uint8),
             "has_tumor": has_tumor,
             "tumor_diameter_wavelengths": None,
             "twin_id": None,
@@ -86,7 +86,7 @@ class PhantomRows:
         transition = (of_tissue["fat"] + of_tissue["fibroglandular"]) / 2
         of_name = {"water": water, "chest": water, "transition": transition, **of_tissue}
         values = np.array([of_name[name] for name in code_names(self.recipe)], dtype=np.float32)
-        drawn = np.float32(water) + placement.draw(values - np.float32(water)) * self._ring_mask
+        drawn = np.float32(water) + placement.draw(values - np.float32(water)) * self._region_mask
         # Rounding must not carry a value past the range that the columns declare.
         return drawn.clip(values.min(), values.max())
 

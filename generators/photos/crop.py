@@ -38,10 +38,10 @@ class Cropper:
 
     @classmethod
     def of(cls, acquisition: Acquisition) -> "Cropper":
-        ring_nodes = acquisition.ring_diameter_m / acquisition.spacing_m
+        ring_nodes = acquisition.region.diameter_m / acquisition.spacing_m
         start = math.floor((acquisition.grid_size - ring_nodes) / 2) - MARGIN_NODES
         window = slice(start, acquisition.grid_size - start)
-        inside = acquisition.ring_mask()[window, window]
+        inside = acquisition.region.mask()[window, window]
         return cls(ring_nodes, len(inside), inside)
 
     def largest(self, size: tuple[int, int]) -> Crop:

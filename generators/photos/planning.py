@@ -10,7 +10,7 @@ import numpy as np
 
 from ...schemas.errors import InputError
 from ...schemas.manifest import LeftOut, Provenance
-from ...schemas.photos import PhotosRecipe, photo_columns
+from ...schemas.photos import PhotosDetails, PhotosRecipe, photo_columns
 from ..plan import Plan, Row, digest, seeded_rng
 from ..readers.pictures import read_image_bytes
 from ..splits.shares import share_photos, split_rows
@@ -37,7 +37,7 @@ def plan_photos(recipe: PhotosRecipe, sources: Sequence[Path], world: World) -> 
     chosen = world.on_root(lambda: _attributed(survey, sum(shares.values()), sources))
     remaining = iter(chosen)
     photos = {split: list(itertools.islice(remaining, share)) for split, share in shares.items()}
-    water, inside = recipe.acquisition.water_map(), recipe.acquisition.ring_mask()
+    water, inside = recipe.acquisition.water_map(), recipe.acquisition.region.mask()
 
     def make_rows(split: str, indices: range) -> Iterator[Row]:
         for index in indices:
@@ -67,13 +67,13 @@ def plan_photos(recipe: PhotosRecipe, sources: Sequence[Path], world: World) -> 
             credits=photo_credits((photo.name, attribution) for photo, attribution in chosen),
             left_out=tuple(left_out),
             unattributed_photos=sum(not each.is_complete for each in attributions),
-            details={
-                "files": survey.file_count,
-                "examined": len(examined) + len(survey.left_out),
-                "copies": len(examined) - len(survey.copies) - len(altered),
-                "altered_copies": len(altered),
-                "photos": shares,
-            },
+            details=PhotosDetails(
+                files=survey.file_count,
+                examined=len(examined) + len(survey.left_out),
+                copies=len(examined) - len(survey.copies) - len(altered),
+                altered_copies=len(altered),
+                photos=shares,
+            ),
         ),
     )
 

@@ -4,6 +4,7 @@ Every collective step here hands a failure on any rank to all ranks, so none is 
 """
 
 import os
+import socket
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -68,6 +69,11 @@ class World:
     @property
     def is_root(self) -> bool:
         return self.rank == 0
+
+    def ranks_on_machine(self) -> int:
+        """How many ranks share this rank's machine, itself included. Call on every rank."""
+        hosts = self.on_each(socket.gethostname)
+        return hosts.count(hosts[self.rank])
 
     def on_root(self, work: Callable[[], Result]) -> Result:
         """Run `work` on the root alone, and give every rank its result."""

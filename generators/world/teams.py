@@ -1,13 +1,12 @@
 """Groups of ranks that share each solve. Usually a team is one rank."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from ...schemas.errors import InputError, SonosetError
 from ...solvers import Simulator
-from ..job.signals import Solve
 from .ranks import World
 
 if TYPE_CHECKING:
@@ -47,21 +46,40 @@ class Team:
         return items[self.number :: self.count] if self.is_leader else ()
 
     @contextlib.contextmanager
-    def solving(self, simulator: Simulator | None) -> Iterator[Solve | None]:
-        """Give the leader its `solve`. A follower enters only once the leader has left."""
+    def solving(self, simulator: Simulator | None) -> Iterator[Simulator | None]:
+        """Give the leader a simulator whose calls its followers repeat.
+
+        A follower enters the block only when the leader has left it, and is given None.
+        """
         comm = self.comm
         if not (simulator and comm):
-            yield simulator.signals if simulator else None
+            yield simulator
         elif self.is_leader:
             try:
-                yield lambda *maps: simulator.signals(*comm.bcast(maps))
+                yield cast(Simulator, _Relay(simulator, comm))
             except Exception:
                 comm.bcast(None)
                 raise
             comm.bcast(None)
         else:
-            while (maps := comm.bcast(None)) is not None:
+            while (call := comm.bcast(None)) is not None:
+                method, arguments = call
                 # The leader gets the same error, and reports it.
                 with contextlib.suppress(SonosetError):
-                    simulator.signals(*maps)
+                    getattr(simulator, method)(**arguments)
             yield None
+
+
+@dataclass(frozen=True)
+class _Relay:
+    """Broadcasts each method call to the team before it makes that call."""
+
+    simulator: Simulator
+    comm: "MPI.Comm"
+
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        def call(**arguments: Any) -> Any:
+            self.comm.bcast((method, arguments))
+            return getattr(self.simulator, method)(**arguments)
+
+        return call

@@ -1,7 +1,8 @@
 import pytest
 
+from sonoset.generators.kinds import KINDS
 from sonoset.schemas import Acquisition, InputError, PhotosRecipe, load_recipe
-from sonoset.schemas.recipe_file import RECIPE_TYPES, recipe_toml
+from sonoset.schemas.recipe_file import recipe_toml
 
 TEXT = "# Größe\nseed = 7\ntrain = 10\n\n[acquisition]\nelement_count = 50\n"
 EXPECTED = PhotosRecipe(
@@ -34,7 +35,7 @@ def test_flags_override_the_file_and_absent_flags_do_not(saved):
     assert (recipe.train, recipe.seed) == (0, 7)
 
 
-@pytest.mark.parametrize("kind", RECIPE_TYPES)
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_stored_recipe_reads_back_equal(saved, kind):
     recipe = load_recipe(kind=kind, seed=5)
     assert load_recipe(saved(recipe_toml(recipe))) == recipe

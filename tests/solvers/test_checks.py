@@ -81,7 +81,7 @@ def test_sources_must_be_elements(sources):
 
 
 def test_what_cannot_fit_in_memory_is_refused(monkeypatch):
-    memory = type("Memory", (), {"total": 10**9})
+    memory = type("Memory", (), {"available": 75 * 10**7})
     monkeypatch.setattr("psutil.virtual_memory", lambda: memory)
     ring220 = Acquisition.preset("ring220")
     with pytest.raises(InputError, match=r"need about .* GB"):

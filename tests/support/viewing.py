@@ -3,7 +3,7 @@
 import numpy as np
 
 from sonoset.cards.dataset import open_dataset
-from sonoset.schemas.predictions import Prediction, write_predictions
+from sonoset.cards.predictions import Prediction, write_predictions
 
 
 def predict_too_fast(folder, path, split="test"):

@@ -11,9 +11,9 @@ import timm
 import torch
 
 from sonoset.cards import open_dataset
+from sonoset.cards.predictions import read_predictions
 from sonoset.cards.verification import verify
 from sonoset.schemas import InputError, SonosetError
-from sonoset.schemas.predictions import read_predictions
 from sonoset.schemas.training import Backbone, BmodeTraining
 from sonoset.trainers import evaluate, hardware, open_run, predict, train
 from sonoset.trainers.bmode import epochs

@@ -7,10 +7,10 @@ import torch
 
 from sonoset.cards import complex_signals, generate, open_dataset
 from sonoset.cards.card.results import add_results
+from sonoset.cards.predictions import read_predictions
 from sonoset.cards.verification import VerificationError, verify
 from sonoset.generators.phantoms.synthetic import write_synthetic_breasts
 from sonoset.schemas import Acquisition, InputError, PhantomsRecipe
-from sonoset.schemas.predictions import read_predictions
 from sonoset.solvers import simulate
 from sonoset.trainers import evaluate, invert, predict
 from sonoset.trainers.sound_speed.batches import Rows

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from ...cards.card.results import Results, Table
 from ...cards.dataset import StoredDataset
+from ...cards.predictions import Prediction, write_predictions
 from ...schemas.bmode import FOLDS
-from ...schemas.predictions import Prediction, write_predictions
 from ...schemas.progress import Progress
 from ..report import Report, describe_run, distinct_names, plus_minus, run_summary
 from ..run_folder import Run

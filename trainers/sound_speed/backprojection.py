@@ -40,7 +40,7 @@ class BackProjection(nn.Module):
         super().__init__()
         frequencies, self.elements, _ = acquisition.signal_shape
         self.speed_terms, self.water_speed = speed_terms, acquisition.water_speed_m_s
-        radius = acquisition.ring_diameter_m / acquisition.spacing_m / 2
+        radius = acquisition.region.diameter_m / acquisition.spacing_m / 2
         self.radii = math.ceil(radius / POLAR_SPACING_NODES) + 1
         steps = math.ceil(2 * math.pi * radius / POLAR_SPACING_NODES / self.elements)
         inputs = 4 * frequencies * (self.elements // 2) * speed_terms + speed_terms
@@ -59,7 +59,7 @@ class BackProjection(nn.Module):
         grids = _sampling_grids(acquisition.grid_size, radius, self.radii, steps * self.elements)
         for name, grid in zip(("to_polar", "to_cartesian"), grids, strict=True):
             self.register_buffer(name, grid, persistent=False)
-        nearest = ndimage.distance_transform_edt(~acquisition.ring_mask(), return_indices=True)[1]
+        nearest = ndimage.distance_transform_edt(~acquisition.region.mask(), return_indices=True)[1]
         self.register_buffer("nearest_inside", torch.from_numpy(nearest).long(), persistent=False)
 
     def forward(self, signals: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...cards.card.results import Results
 from ...cards.dataset import StoredDataset
-from ...schemas.predictions import write_predictions
+from ...cards.predictions import write_predictions
 from ...schemas.progress import Progress
 from ...schemas.recipe import TUMOR_SPLIT
 from ..report import Report, describe_run, distinct_names, run_summary, spread

@@ -34,7 +34,7 @@ def reconstruction_figure(scored: Sequence[Scored]) -> Figure:
                 title += f", {each.rows.values('tumor_diameter_wavelengths')[index]:g} λ"
             true = each.rows.arrays("sound_speed", [index])[0]
             columns.setdefault(title, {"True map": true})[each.run_name] = answer
-    return map_grid(columns, scored[0].rows.dataset.acquisition.ring_mask())
+    return map_grid(columns, scored[0].rows.dataset.acquisition.region.mask())
 
 
 def map_grid(columns: Mapping[str, Mapping[str, NDArray[Any]]], inside: NDArray[Any]) -> Figure:

@@ -21,7 +21,7 @@ def invert_signals(
     iterations: int = 30,
 ) -> tuple[NDArray[np.float64], int]:
     """The map (N, N) that fits signals (F, M, M), from `start` or water, and the solves made."""
-    inside, water = acquisition.ring_mask(), acquisition.water_speed_m_s
+    inside, water = acquisition.region.mask(), acquisition.water_speed_m_s
     unit = FIRST_STEP_SHARE * water * np.sqrt(inside.sum())
     lowest, highest = speed_bounds(acquisition)
     sound_speed = acquisition.water_map().astype(np.float64)

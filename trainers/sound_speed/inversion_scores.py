@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...cards.card.results import Table
+from ...cards.predictions import Prediction, write_predictions
 from ...schemas.errors import InputError
-from ...schemas.predictions import Prediction, write_predictions
 from ...schemas.progress import Progress
 from ...solvers.adjoint import misfit_and_gradient
 from ..hardware import Stopwatch
@@ -37,7 +37,7 @@ def compare_inversions(
     dataset, acquisition = rows.dataset, rows.dataset.acquisition
     if any(column.name == "attenuation" for column in dataset.manifest.columns):
         raise InputError(f"{dataset.name} has attenuation, and inversion seeks sound speed alone.")
-    inside, network = acquisition.ring_mask(), load_network(run) if run else None
+    inside, network = acquisition.region.mask(), load_network(run) if run else None
     # What is set up once for a geometry, or once for a network, is no part of a row's time.
     first = rows.batch([0])
     misfit_and_gradient(acquisition.water_map(), first.signals[0].numpy(), acquisition)

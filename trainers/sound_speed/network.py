@@ -45,7 +45,9 @@ class SoundSpeedNetwork(nn.Module):
             self.body = EncoderDecoder(2 * frequencies, recipe.widths, acquisition.grid_size)
             self.register_buffer("signal_mean", torch.zeros(2 * frequencies, elements, elements))
             self.register_buffer("signal_scale", torch.ones(()))
-        self.register_buffer("inside", torch.from_numpy(acquisition.ring_mask()), persistent=False)
+        self.register_buffer(
+            "inside", torch.from_numpy(acquisition.region.mask()), persistent=False
+        )
         self.register_buffer("speed_mean", torch.zeros(()))
         self.register_buffer("speed_scale", torch.ones(()))
         self.register_buffer("feature_mean", torch.zeros(recipe.widths[-1]))

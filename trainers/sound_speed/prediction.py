@@ -39,7 +39,7 @@ def predict_sound_speed(run: Run, paths: Sequence[Path], out: Path, progress: Pr
         answer, buffer = maps[0].numpy(), io.BytesIO()
         np.save(buffer, answer)
         write_whole(out / f"{name}.map.npy", buffer.getvalue())
-        picture = map_grid({path.name: {"Predicted map": answer}}, acquisition.ring_mask())
+        picture = map_grid({path.name: {"Predicted map": answer}}, acquisition.region.mask())
         write_whole(out / f"{name}.map.png", png_bytes(picture))
         answers.append(
             {

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from ...cards.predictions import Prediction
 from ...generators.plan import seeded_rng
-from ...schemas.predictions import Prediction
 from ...schemas.progress import Progress
 from ...schemas.recipe import TUMOR_SPLIT
 from ..run_folder import Run
@@ -51,7 +51,7 @@ class Scored:
         progress: Progress,
     ) -> Iterator[Prediction]:
         ids, marks, acquisition = self.rows.values("id"), self.rows.marks(), network.acquisition
-        inside = acquisition.ring_mask()
+        inside = acquisition.region.mask()
         seen = {use: was_seen(self.run, use, marks) for use in ("train", "validation")}
         index = 0
         for batch in self.rows.batches(conditions.snr_db):

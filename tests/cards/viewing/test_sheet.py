@@ -12,12 +12,12 @@ from sonoset.cards import generate
 from sonoset.cards.card.figures import Panel
 from sonoset.cards.dataset import open_dataset
 from sonoset.cards.dataset.signals import complex_signals
+from sonoset.cards.predictions import Prediction, write_predictions
 from sonoset.cards.viewing import contact_sheet, select_rows, strip
 from sonoset.cards.viewing.fields import field_name, prediction_fields
 from sonoset.cards.viewing.selection import even_shares
 from sonoset.cards.viewing.sheet import caption
 from sonoset.schemas import InputError, PhantomsRecipe
-from sonoset.schemas.predictions import Prediction, write_predictions
 from support.geometry import SMALL_RING
 from support.viewing import predict_benign, predict_too_fast
 

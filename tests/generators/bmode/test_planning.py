@@ -208,7 +208,7 @@ def test_busi_is_known_by_its_pixels_under_any_name(real_data, source):
     image = next((real_data / "busi").rglob("benign (4).png"))
     Image.open(image).convert("RGB").save(source / "benign/renamed.bmp")
     provenance = plan(source).provenance
-    assert (provenance.credits, provenance.details["busi_images"]) == ((BUSI,), 1)
+    assert (provenance.credits, provenance.details.busi_images) == ((BUSI,), 1)
 
 
 def test_all_of_busi_comes_through_and_its_audited_pairs_stay_together(real_data):

@@ -42,7 +42,7 @@ def test_a_person_is_in_one_split(people):
 
 def test_a_recipe_can_say_whose_a_volume_is(people):
     made = plan(people, subjects={"b_left.npy": "a", "b_right.npy": "a"})
-    assert made.provenance.details["subjects"] == 5
+    assert made.provenance.details.subjects == 5
     with pytest.raises(InputError, match=r"z\.npy"):
         plan(people, subjects={"z.npy": "a"})
 
@@ -52,13 +52,13 @@ def test_a_copy_is_left_out_and_joins_its_names(tmp_path):
         save(tmp_path, name, dome(mark=mark))
     provenance = plan(tmp_path).provenance
     assert [entry.source for entry in provenance.left_out] == ["b_left.npy"]
-    assert provenance.details["subjects"] == 1
+    assert provenance.details.subjects == 1
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_few_people_are_split_by_blocks_with_gaps(tmp_path, seed):
     made = plan(save(tmp_path, "a.npy", dome((120, 40, 40))), seed=seed)
-    assert made.provenance.details["split_unit"] == "block"
+    assert made.provenance.details.split_unit == "block"
     for first, second in itertools.combinations([rows(made, split) for split in SPLITS], 2):
         assert min(abs(slice_index(a) - slice_index(b)) for a in first for b in second) > 5
         assert not {row["group"] for row in first} & {row["group"] for row in second}
@@ -169,7 +169,7 @@ def test_true_size_needs_a_voxel_size_and_cuts_nothing_off(tmp_path):
     with pytest.raises(InputError, match="fits in the ring"):
         plan(path, size="true", voxel_size_mm=2)
     made = plan(path, acquisition=RING220, voxel_size_mm=4, protocol="paper")
-    assert made.provenance.details["dropped_sections"]["too_wide"] > 0
+    assert made.provenance.details.dropped_sections["too_wide"] > 0
     for row in all_rows(made):
         assert row["magnification"] == 1
         area_mm2 = np.count_nonzero(row["sound_speed"] != 1500) * 0.4**2

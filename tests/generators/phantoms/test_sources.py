@@ -39,14 +39,14 @@ def test_a_header_is_followed(tmp_path, code, labels):
     SimpleITK.WriteImage(turned, tmp_path / "b.nrrd")
     plans = [plan(path, labels="oa-breast") for path in (first, tmp_path / "b.nrrd")]
     np.testing.assert_allclose(*map(upright_maps, plans), atol=1e-4)
-    assert plans[1].provenance.details["reoriented"] == []
+    assert plans[1].provenance.details.reoriented == ()
 
 
 def test_the_skin_overrules_a_header_that_lost_its_orientation(tmp_path, expected):
     need("SimpleITK")
     made = plan(save_image(tmp_path / "a.mha", BREAST, direction=np.eye(3).ravel().tolist()))
     np.testing.assert_array_equal(upright_maps(made), expected)
-    assert made.provenance.details["reoriented"] == ["a.mha"]
+    assert made.provenance.details.reoriented == ("a.mha",)
 
 
 @pytest.mark.parametrize("axis", [0, 1, 2])
@@ -186,7 +186,7 @@ def test_the_built_in_breasts_are_the_written_ones(tmp_path, monkeypatch):
     write_synthetic_breasts(tmp_path / "written")
     built_in = plan(Path("synthetic"))
     assert built_in.inputs_digest == plan(tmp_path / "written").inputs_digest
-    assert built_in.provenance.details["synthetic_volumes"] == 5
+    assert built_in.provenance.details.synthetic_volumes == 5
 
 
 def test_the_digest_follows_content_and_not_place(tmp_path):

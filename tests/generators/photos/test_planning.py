@@ -84,7 +84,7 @@ def test_copies_never_straddle_splits_and_reuse_draws_anew(tmp_path):
         photos = [{row["source"][2:] for row in split} for split in rows.values()]
         assert sum(map(len, photos)) == len(set().union(*photos)) == 4
         assert len({row["sound_speed"].tobytes() for row in rows["train"]}) == 12
-        assert plan.provenance.details["copies"] == 4
+        assert plan.provenance.details.copies == 4
 
 
 def test_bad_files_are_named_and_the_counts_hold(tmp_path):
@@ -112,7 +112,7 @@ def test_a_mostly_blank_photo_still_gives_maps_with_contrast(tmp_path):
 def test_a_large_folder_is_examined_only_as_far_as_needed(photo_folder, monkeypatch):
     monkeypatch.setattr(survey, "LEAST_EXAMINED", 1)
     plan, _ = planned(photo_folder, train=3, validation=1, test=1)
-    assert plan.provenance.details["examined"] == 5
+    assert plan.provenance.details.examined == 5
 
 
 @pytest.mark.parametrize("below", ["", "train/data"])
@@ -191,5 +191,5 @@ def test_a_photo_that_changes_during_the_run_stops_it(tmp_path, fate):
 
 def test_the_real_zoo_layout_is_pooled_with_its_attribution(real_data):
     plan = plan_photos(tiny_recipe(train=None), [real_data / "open-images-v7"], World())
-    assert sum(plan.provenance.details["photos"].values()) == 456
+    assert sum(plan.provenance.details.photos.values()) == 456
     assert plan.provenance.unattributed_photos == 356

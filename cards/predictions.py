@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from .errors import InputError, check_format_version
+from ..schemas.errors import InputError, check_format_version
 
 PREDICTIONS_VERSION = 1
 ROWS_PER_GROUP = 64

@@ -6,13 +6,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from sonoset.schemas.errors import InputError
-from sonoset.schemas.predictions import (
+from sonoset.cards.predictions import (
     Prediction,
     predicted_ids,
     read_predictions,
     write_predictions,
 )
+from sonoset.schemas.errors import InputError
 
 DIGEST = "a" * 64
 

@@ -1,0 +1,79 @@
+"""Running a generator from the command line, and printing what it made."""
+
+import datetime
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ...exits import leave_at_once_when_stopped
+
+if TYPE_CHECKING:
+    from ....generators.job.forecast import Forecast
+    from ....schemas import Manifest, Recipe
+
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+
+
+def recipe_loader(
+    path: Path | None, kind: str, preset: str | None = None, **flags: Any
+) -> Callable[[], "Recipe"]:
+    def load() -> "Recipe":
+        from ....schemas import load_recipe
+
+        plain = {key: getattr(flag, "value", flag) for key, flag in flags.items()}
+        return load_recipe(path, kind, acquisition={"preset": preset} if preset else None, **plain)
+
+    return load
+
+
+def run_job(
+    load: Callable[[], "Recipe"], sources: list[Path], out: Path, dry_run: bool, **options: Any
+) -> None:
+    use_one_thread()
+    leave_at_once_when_stopped()
+    from ....cards.generation import forecast, generate
+    from ....generators.world import World
+    from ...console import console_progress
+
+    with console_progress() as progress:
+        world = World.launched(progress)
+        recipe = world.on_root(load)
+        if dry_run:
+            report = _forecast_report(forecast(recipe, sources, out, world=world, **options))
+        else:
+            report = _report(generate(recipe, sources, out, world=world, **options), out)
+    print(report)
+
+
+def use_one_thread() -> None:
+    """Before NumPy loads: a thread for each core, on each rank, would stall the machine."""
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+
+
+def _report(manifest: "Manifest", out: Path) -> str:
+    from ....cards.card.text import EXAMPLES_FIGURE
+
+    left_out = manifest.provenance.left_out
+    lines = [f"Left out {entry.source}: {entry.reason}" for entry in left_out[:10]]
+    if left_out:
+        lines.append(f"Left out in all: {len(left_out):,}. The manifest names each.")
+    size = sum(shard.size_bytes for shard in manifest.shards)
+    lines.append(f"{out}: {_row_counts(manifest.splits)}; {size / 1e6:,.1f} MB")
+    return "\n".join([*lines, f"Picture: {out / EXAMPLES_FIGURE}"])
+
+
+def _forecast_report(forecast: "Forecast") -> str:
+    duration = datetime.timedelta(seconds=round(forecast.seconds))
+    return (
+        f"Rows:   {_row_counts(forecast.split_rows)}; {forecast.shards:,} shards\n"
+        f"Disk:   {forecast.disk_bytes / 1e6:,.1f} MB\n"
+        f"Memory: {forecast.memory_bytes_per_rank / 1e6:,.0f} MB a rank\n"
+        f"Time:   {duration} on {forecast.ranks} rank(s): {forecast.setup_seconds:.1f} s "
+        f"of set-up, and {forecast.seconds_per_row:.3g} s a row, "
+        f"measured on {forecast.sampled_rows}"
+    )
+
+
+def _row_counts(splits: dict[str, int]) -> str:
+    return ", ".join(f"{rows:,} {split}" for split, rows in splits.items()) + " rows"

@@ -1,0 +1,21 @@
+import pytest
+
+from sonoset.generators.world.launcher import launched_rank, launched_size
+
+
+@pytest.mark.parametrize(
+    ("environment", "size", "rank"),
+    [
+        ({}, 1, 0),
+        ({"SLURM_NTASKS": "8", "SLURM_PROCID": "0"}, 1, 0),
+        ({"SLURM_STEP_NUM_TASKS": "8", "SLURM_PROCID": "3"}, 8, 3),
+        (
+            {"SLURM_STEP_NUM_TASKS": "2", "SLURM_PROCID": "1", "PMI_SIZE": "8", "PMI_RANK": "5"},
+            8,
+            5,
+        ),
+        ({"PMIX_RANK": "2"}, None, 2),
+    ],
+)
+def test_launchers_are_recognised(environment, size, rank):
+    assert (launched_size(environment), launched_rank(environment)) == (size, rank)
