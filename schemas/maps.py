@@ -1,5 +1,6 @@
 """The recipe and columns of a dataset made from a user's own maps."""
 
+from collections.abc import Mapping
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
@@ -8,7 +9,8 @@ from .acquisition import Acquisition
 from .columns import Column
 from .details import Details
 from .errors import InputError
-from .scattering import ScatteringRecipe, attenuation_column, sound_speed_column
+from .medium import Property
+from .scattering import ScatteringRecipe
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
@@ -37,8 +39,25 @@ class MapsRecipe(ScatteringRecipe):
         return self
 
 
+def property_columns(
+    acquisition: Acquisition, ranges: Mapping[Property, tuple[float, float]]
+) -> tuple[Column, ...]:
+    """A column of maps for each property, whose range is widened to include water."""
+    return tuple(
+        Column(
+            name=quantity.name,
+            dtype="float32",
+            shape=acquisition.map_shape,
+            description=quantity.description,
+            minimum=min(least, quantity.in_water(acquisition)),
+            maximum=max(most, quantity.in_water(acquisition)),
+        )
+        for quantity, (least, most) in ranges.items()
+    )
+
+
 def map_columns(
-    acquisition: Acquisition, slowest_m_s: float, fastest_m_s: float, *, attenuating: bool
+    acquisition: Acquisition, ranges: Mapping[Property, tuple[float, float]]
 ) -> tuple[Column, ...]:
     return (
         Column(
@@ -51,6 +70,5 @@ def map_columns(
             dtype="string",
             description="A digest that the map shares with its copies, flips and quarter turns.",
         ),
-        sound_speed_column(acquisition, slowest_m_s, fastest_m_s),
-        *([attenuation_column(acquisition)] if attenuating else []),
+        *property_columns(acquisition, ranges),
     )

@@ -8,11 +8,23 @@ from pydantic import Field, PositiveFloat, ValidationError, field_validator, mod
 from .columns import Column
 from .details import Details
 from .errors import InputError
+from .maps import property_columns
+from .medium import PROPERTIES, SOUND_SPEED, Property
 from .recipe import RowCount
-from .scattering import ScatteringRecipe, attenuation_column, sound_speed_column
-from .tissues import LABEL_TABLES, MAX_LABEL, MIN_LABEL, ROLES, TISSUES, Label, Tissue, TissueName
+from .scattering import ScatteringRecipe
+from .tissues import (
+    LABEL_TABLES,
+    MAX_LABEL,
+    MIN_LABEL,
+    ROLES,
+    TISSUES,
+    Label,
+    Tissue,
+    TissueName,
+    tissue_field,
+)
 
-CLINICAL_RING_DIAMETER_M = 0.15
+CLINICAL_REGION_DIAMETER_M = 0.15
 MAX_TISSUE_COUNT = 32
 
 HeldOutFraction = Annotated[float, Field(gt=0, le=0.4)]
@@ -70,16 +82,25 @@ class PhantomsRecipe(ScatteringRecipe):
     @property
     def keeps_true_size(self) -> bool:
         if self.size == "auto":
-            return self.acquisition.ring_diameter_m >= CLINICAL_RING_DIAMETER_M
+            return self.acquisition.region.diameter_m >= CLINICAL_REGION_DIAMETER_M
         return self.size == "true"
 
     @property
-    def speed_range_m_s(self) -> tuple[float, float]:
-        """Bounds every map, water included."""
-        speeds = [self.acquisition.water_speed_m_s]
+    def properties(self) -> tuple[Property, ...]:
+        """Sound speed, and each property that the recipe's key of the same name switches on."""
+        return tuple(
+            each
+            for name, each in PROPERTIES.items()
+            if each is SOUND_SPEED or getattr(self, name, False)
+        )
+
+    def value_range(self, quantity: Property) -> tuple[float, float]:
+        """The least and the greatest value that a map of this property can hold."""
+        values = [quantity.in_water(self.acquisition)]
         for tissue in self.tissues.values():
-            speeds += [tissue.speed_m_s - tissue.jitter_m_s, tissue.speed_m_s + tissue.jitter_m_s]
-        return min(speeds), max(speeds)
+            jitter = tissue.jitter_m_s if quantity is SOUND_SPEED else 0
+            values += [(tissue.value(quantity) or 0) + sign * jitter for sign in (-1, 1)]
+        return min(values), max(values)
 
     @field_validator("voxel_size_mm", mode="before")
     @classmethod
@@ -130,14 +151,19 @@ class PhantomsRecipe(ScatteringRecipe):
         return self
 
     @model_validator(mode="after")
-    def _check_attenuation(self) -> Self:
-        for name, tissue in self.tissues.items():
-            stated = tissue.attenuation_db_cm_mhz
-            default = TISSUES[name].attenuation_db_cm_mhz if name in TISSUES else None
-            if self.attenuation and stated is None:
-                raise InputError(f"tissues.{name} needs attenuation_db_cm_mhz")
-            if not self.attenuation and stated != default:
-                raise InputError(f"the attenuation of tissues.{name} needs attenuation = true")
+    def _check_properties(self) -> Self:
+        for quantity in PROPERTIES.values():
+            if quantity is SOUND_SPEED or quantity.name not in type(self).model_fields:
+                continue
+            for name, tissue in self.tissues.items():
+                stated = tissue.value(quantity)
+                default = TISSUES[name].value(quantity) if name in TISSUES else None
+                if quantity in self.properties and stated is None:
+                    raise InputError(f"tissues.{name} needs {tissue_field(quantity)}")
+                if quantity not in self.properties and stated != default:
+                    raise InputError(
+                        f"the {quantity.label} of tissues.{name} needs {quantity.name} = true"
+                    )
         return self
 
 
@@ -154,8 +180,9 @@ def phantom_columns(recipe: PhantomsRecipe) -> tuple[Column, ...]:
     return (
         scalar("source", "string", "The volume, its coronal slice, and which breast in it."),
         scalar("group", "string", "The subject, block or slice that no other split shares."),
-        sound_speed_column(acquisition, *recipe.speed_range_m_s),
-        *([attenuation_column(acquisition)] if recipe.attenuation else []),
+        *property_columns(
+            acquisition, {each: recipe.value_range(each) for each in recipe.properties}
+        ),
         Column(
             name="tumor_mask",
             dtype="uint8",

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from .errors import InputError
+from .medium import Property
 from .value import Value
 
 MIN_LABEL = -(2**15)
@@ -18,12 +19,21 @@ ROLES = ("water", "chest", "transition")
 half fat and half fibroglandular."""
 
 
+def tissue_field(quantity: Property) -> str:
+    """The field of `Tissue` that holds a property. It is named like water's in `Acquisition`."""
+    return quantity.water_field.removeprefix("water_")
+
+
 class Tissue(Value):
     speed_m_s: PositiveFloat
     jitter_m_s: NonNegativeFloat = 0.0
     """Each row draws the tissue's speed uniformly within this distance of `speed_m_s`."""
     attenuation_db_cm_mhz: NonNegativeFloat | None = None
     """α₀ of the power law, in dB/cm at 1 MHz."""
+
+    def value(self, quantity: Property) -> float | None:
+        """The tissue's value of an acoustic property, or None if it has none."""
+        return getattr(self, tissue_field(quantity))
 
     @model_validator(mode="after")
     def _check_jitter(self) -> Self:

@@ -1,9 +1,9 @@
-"""A user's sound-speed arrays: finding them, pairing them with attenuation, and reading them."""
+"""A user's maps: finding their files, pairing the properties of a medium, and reading them."""
 
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,92 +11,96 @@ from numpy.typing import NDArray
 from ... import solvers
 from ...schemas.acquisition import Acquisition
 from ...schemas.errors import InputError
+from ...schemas.medium import PROPERTIES, SOUND_SPEED, Property
 from ..readers.arrays import open_array
 from ..readers.listing import SourceFile, find_files
 
-# From air to beyond bone: anything else is another unit, or no speed at all.
-SPEED_LIMITS_M_S = (300, 7000)
 MAX_FORTRAN_STACK_BYTES = 128 * 2**20
 
-_NAME = re.compile(r"(.*?)[._ -]?(attenuation|sound[_-]?speed)?\.npy", re.IGNORECASE | re.DOTALL)
+_PROPERTY_WORDS = "|".join(f"(?P<{name}>{name.replace('_', '[_-]?')})" for name in PROPERTIES)
+_NAME = re.compile(rf"(.*?)[._ -]?(?:{_PROPERTY_WORDS})?\.npy", re.IGNORECASE | re.DOTALL)
 
 Map = NDArray[np.float32]
+MapFiles = dict[Property, SourceFile]
+"""The files of one medium, or of one stack of media, in the order of the table of properties."""
 
 
-class MapFile(NamedTuple):
-    speed: SourceFile
-    attenuation: SourceFile | None
-
-
-def find_map_files(sources: Sequence[Path]) -> list[MapFile]:
-    """Each `NAME.npy` with its `NAME_attenuation.npy`. Either all have one, or none has."""
+def find_map_files(sources: Sequence[Path]) -> list[MapFiles]:
+    """Each `NAME.npy` with its `NAME_PROPERTY.npy`. All must have the same properties."""
     speeds: list[tuple[str, SourceFile]] = []
-    losses: dict[str, SourceFile] = {}
+    others: dict[Property, dict[str, SourceFile]] = {each: {} for each in PROPERTIES.values()}
     for file in find_files(sources, [".npy"]):
         match = _NAME.fullmatch(file.name)
         assert match
-        if (match[2] or "").lower() != "attenuation":
+        quantity = PROPERTIES[match.lastgroup or SOUND_SPEED.name]
+        if quantity is SOUND_SPEED:
             speeds.append((match[1], file))
-        elif (first := losses.setdefault(match[1], file)) != file:
-            raise InputError(f"{first.name} and {file.name} are the attenuation of the same maps.")
-    if orphans := sorted(losses.keys() - {stem for stem, _ in speeds}):
-        raise InputError(f"{losses[orphans[0]].name} has no sound-speed file of the same name.")
+        elif (first := others[quantity].setdefault(match[1], file)) != file:
+            raise InputError(
+                f"{first.name} and {file.name} are the {quantity.label} of the same maps."
+            )
+    present = {quantity: files for quantity, files in others.items() if files}
+    for quantity, files in present.items():
+        if orphans := sorted(files.keys() - {stem for stem, _ in speeds}):
+            raise InputError(f"{files[orphans[0]].name} has no sound-speed file of the same name.")
+        for stem, file in speeds:
+            if stem not in files:
+                raise InputError(
+                    f"{file.name} has no {stem}_{quantity.name}.npy, though other maps have "
+                    "their own."
+                )
     if not speeds:
         raise InputError(f"There is no .npy file in {', '.join(map(str, sources))}.")
-    for stem, file in speeds:
-        if losses and stem not in losses:
-            raise InputError(
-                f"{file.name} has no {stem}_attenuation.npy, though other maps have their own."
-            )
-    return [MapFile(file, losses.get(stem)) for stem, file in speeds]
+    return [
+        {SOUND_SPEED: file} | {quantity: files[stem] for quantity, files in present.items()}
+        for stem, file in speeds
+    ]
 
 
-def stack_length(file: MapFile, acquisition: Acquisition) -> int | None:
-    """How many maps the file stacks, or None for a single map."""
-    shape = _checked_shape(file.speed, acquisition)
-    if file.attenuation and (other := _checked_shape(file.attenuation, acquisition)) != shape:
-        raise InputError(
-            f"{file.attenuation.name} has the shape {other}, and {file.speed.name} has {shape}."
-        )
+def stack_length(files: MapFiles, acquisition: Acquisition) -> int | None:
+    """How many maps the files stack, or None for a single map."""
+    first, *rest = files.values()
+    shape = _checked_shape(first, acquisition)
+    for file in rest:
+        if (other := _checked_shape(file, acquisition)) != shape:
+            raise InputError(f"{file.name} has the shape {other}, and {first.name} has {shape}.")
     return shape[0] if len(shape) > 2 else None
 
 
-def map_name(file: MapFile, length: int | None, index: int) -> str:
-    return file.speed.name if length is None else f"{file.speed.name}#{index}"
+def map_name(files: MapFiles, length: int | None, index: int) -> str:
+    return files[SOUND_SPEED].name + ("" if length is None else f"#{index}")
 
 
-def read_maps(
-    file: MapFile, indices: range, acquisition: Acquisition
-) -> Iterator[tuple[Map, Map | None]]:
-    """These sound-speed maps of the file, each with its attenuation."""
-    speeds = _read(file.speed, indices, acquisition)
-    losses = _read(file.attenuation, indices, acquisition) if file.attenuation else None
-    for place, speed in enumerate(speeds):
-        yield speed, None if losses is None else losses[place]
+def read_media(
+    files: MapFiles, indices: range, acquisition: Acquisition
+) -> Iterator[dict[Property, Map]]:
+    """The maps of each of these media of a stack."""
+    stacks = {quantity: _read(file, indices, acquisition) for quantity, file in files.items()}
+    for place in range(len(indices)):
+        yield {quantity: stack[place] for quantity, stack in stacks.items()}
 
 
-def check_maps(name: str, speed: Map, attenuation: Map | None, acquisition: Acquisition) -> None:
-    slowest, fastest = speed.min(), speed.max()
-    if np.isfinite(speed).all() and (
-        slowest < SPEED_LIMITS_M_S[0] or fastest > SPEED_LIMITS_M_S[1]
-    ):
+def check_medium(name: str, maps: dict[Property, Map], acquisition: Acquisition) -> None:
+    for quantity, values in maps.items():
+        least, most = float(values.min()), float(values.max())
         if (
-            SPEED_LIMITS_M_S[0]
-            <= 1e3 * float(slowest)
-            <= 1e3 * float(fastest)
-            <= SPEED_LIMITS_M_S[1]
+            not np.isfinite((least, most)).all()
+            or quantity.minimum <= least <= most <= quantity.maximum
         ):
-            hint = "These look like km/s or mm/µs: multiply them by 1000."
-        elif slowest == 0 and fastest > SPEED_LIMITS_M_S[0]:
-            hint = f"If 0 is the background, set it to water's {acquisition.water_speed_m_s:g}."
+            continue
+        if quantity.minimum <= 1e3 * least <= 1e3 * most <= quantity.maximum:
+            hint = "These look like a unit 1000 times as large, as km/s is: multiply them by 1000."
+        elif least == 0 and most > quantity.minimum:
+            hint = f"If 0 is the background, set it to water's {quantity.in_water(acquisition):g}."
         else:
             hint = "Check their unit."
         raise InputError(
-            f"{name} holds values from {slowest:g} to {fastest:g}, and sound speeds must lie from "
-            f"{SPEED_LIMITS_M_S[0]} to {SPEED_LIMITS_M_S[1]} m/s. {hint}"
+            f"{name} holds values from {least:g} to {most:g}, and {quantity.label} must lie from "
+            f"{quantity.minimum:g} to {quantity.maximum:g} {quantity.unit}. {hint}"
         )
     try:
-        solvers.check_map(speed, acquisition, attenuation)
+        keywords = {quantity.name: values for quantity, values in maps.items()}
+        solvers.check_map(acquisition=acquisition, **keywords)
     except InputError as error:
         raise InputError(f"{name}: {error}.") from error
 

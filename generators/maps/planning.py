@@ -13,12 +13,13 @@ from ...schemas.acquisition import Acquisition
 from ...schemas.errors import InputError
 from ...schemas.manifest import Provenance
 from ...schemas.maps import MapsDetails, MapsRecipe, map_columns
+from ...schemas.medium import PROPERTIES, SOUND_SPEED
 from ...schemas.recipe import MAX_SPLIT_ROWS, SPLITS
-from ...schemas.symmetries import SYMMETRIES
 from ..plan import Plan, Row, digest
+from ..splits.map_copies import copy_key, fingerprint
 from ..splits.named import dealt_splits, first_straddler, named_splits
 from ..world import World
-from .files import Map, MapFile, check_maps, find_map_files, map_name, read_maps, stack_length
+from .files import MapFiles, check_medium, find_map_files, map_name, read_media, stack_length
 
 BATCH_NODES = 2**20
 
@@ -28,8 +29,7 @@ _FACTS = np.dtype(
         ("index", np.int32),
         ("content", np.uint64),
         ("group", np.uint64),
-        ("slowest", np.float32),
-        ("fastest", np.float32),
+        ("ranges", np.float32, (len(PROPERTIES), 2)),
         ("is_water_outside", np.bool_),
     ]
 )
@@ -37,7 +37,7 @@ _FACTS = np.dtype(
 
 @dataclass(frozen=True)
 class _Maps:
-    files: Sequence[MapFile]
+    files: Sequence[MapFiles]
     lengths: Sequence[int | None]
     acquisition: Acquisition
 
@@ -58,31 +58,32 @@ class _Maps:
         number, indices, acquisition = batch[0], range(*batch[1:]), self.acquisition
         file, outside = self.files[number], ~acquisition.region.mask()
         facts = []
-        for index, (speed, loss) in enumerate(read_maps(file, indices, acquisition), indices.start):
-            check_maps(map_name(file, self.lengths[number], index), speed, loss, acquisition)
-            group = min(_fingerprint(each.transform_maps(speed)) for each in SYMMETRIES)
-            is_water = (speed[outside] == np.float32(acquisition.water_speed_m_s)).all() and (
-                loss is None
-                or (loss[outside] == np.float32(acquisition.water_attenuation_db_cm_mhz)).all()
+        for index, maps in enumerate(read_media(file, indices, acquisition), indices.start):
+            check_medium(map_name(file, self.lengths[number], index), maps, acquisition)
+            is_water = all(
+                (values[outside] == np.float32(quantity.in_water(acquisition))).all()
+                for quantity, values in maps.items()
             )
-            content = _fingerprint(speed, loss)
-            facts.append((number, index, content, group, speed.min(), speed.max(), is_water))
+            ranges = np.zeros((len(PROPERTIES), 2))
+            ranges[: len(maps)] = [(values.min(), values.max()) for values in maps.values()]
+            content, group = fingerprint(*maps.values()), copy_key(maps[SOUND_SPEED])
+            facts.append((number, index, content, group, ranges, is_water))
         return np.array(facts, dtype=_FACTS).tobytes()
 
     def row(self, fact: Any) -> Row:
         indices = range(fact["index"], fact["index"] + 1)
-        [(speed, loss)] = read_maps(self.files[fact["file"]], indices, self.acquisition)
-        if _fingerprint(speed, loss) != fact["content"]:
+        [maps] = read_media(self.files[fact["file"]], indices, self.acquisition)
+        if fingerprint(*maps.values()) != fact["content"]:
             raise InputError(f"{self.name(fact)} changed while the dataset was being made.")
-        row = {"source": self.name(fact), "group": f"{fact['group']:016x}", "sound_speed": speed}
-        return row if loss is None else row | {"attenuation": loss}
+        row = {"source": self.name(fact), "group": f"{fact['group']:016x}"}
+        return row | {quantity.name: values for quantity, values in maps.items()}
 
 
 def plan_maps(recipe: MapsRecipe, sources: Sequence[Path], world: World) -> Plan:
     """Every rank calls this. Within a split, rows keep the order of the names and the stacks."""
     acquisition = recipe.acquisition
     files = world.on_root(lambda: find_map_files(sources))
-    names = [file.speed.name for file in files]
+    names = [file[SOUND_SPEED].name for file in files]
     named = named_splits(names)
     is_dealt = bool(recipe.validation_fraction or recipe.test_fraction)
     if named and is_dealt:
@@ -114,13 +115,12 @@ def plan_maps(recipe: MapsRecipe, sources: Sequence[Path], world: World) -> Plan
         not_water_outside_ring=not_water,
         split_by="name" if named else "chance" if is_dealt else None,
     )
+    ranges = {
+        quantity: (float(facts["ranges"][:, place].min()), float(facts["ranges"][:, place].max()))
+        for place, quantity in enumerate(files[0])
+    }
     return Plan(
-        columns=map_columns(
-            acquisition,
-            float(facts["slowest"].min()),
-            float(facts["fastest"].max()),
-            attenuating=files[0].attenuation is not None,
-        ),
+        columns=map_columns(acquisition, ranges),
         split_rows={split: len(each) for split, each in members.items()},
         rows=rows,
         inputs_digest=digest([names, lengths, hashlib.sha256(packed).hexdigest()]),
@@ -137,8 +137,3 @@ def _named(maps: _Maps, facts: NDArray[Any], named: Sequence[int]) -> NDArray[np
             "Remove one, so that no split leaks into another."
         )
     return splits
-
-
-def _fingerprint(*maps: Map | None) -> int:
-    content = b"".join(each.tobytes() for each in maps if each is not None)
-    return int.from_bytes(hashlib.sha256(content).digest()[:8])

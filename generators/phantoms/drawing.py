@@ -53,9 +53,9 @@ class Placement:
         return np.asarray(drawn)
 
 
-def fits_ring(radius: float, pixel_size: tuple[float, float], recipe: PhantomsRecipe) -> bool:
+def fits_region(radius: float, pixel_size: tuple[float, float], recipe: PhantomsRecipe) -> bool:
     spacing, _, reach = _fit(radius, pixel_size, recipe)
-    return reach / spacing <= _ring_radius_nodes(recipe) * (1 + 1e-12)
+    return reach / spacing <= _region_radius_nodes(recipe) * (1 + 1e-12)
 
 
 def _fit(
@@ -63,13 +63,15 @@ def _fit(
 ) -> tuple[float, list[int], float]:
     """The node spacing, the block along y and x, and the radius that resampled tissue reaches."""
     is_true = recipe.keeps_true_size
-    spacing = recipe.acquisition.spacing_m * 1e3 if is_true else radius / _ring_radius_nodes(recipe)
+    spacing = (
+        recipe.acquisition.spacing_m * 1e3 if is_true else radius / _region_radius_nodes(recipe)
+    )
     blocks = [max(1, int(spacing / size + 1e-6)) for size in pixel_size]
     # A pixel lies up to (b − 1)/2 from the centre of its block of b, whose weight ends b further.
     blur = [(1.5 * block - 0.5) * size for block, size in zip(blocks, pixel_size, strict=True)]
     reach = radius + math.hypot(*blur)
-    return spacing if is_true else reach / _ring_radius_nodes(recipe), blocks, reach
+    return spacing if is_true else reach / _region_radius_nodes(recipe), blocks, reach
 
 
-def _ring_radius_nodes(recipe: PhantomsRecipe) -> float:
+def _region_radius_nodes(recipe: PhantomsRecipe) -> float:
     return recipe.acquisition.region.diameter_m / 2 / recipe.acquisition.spacing_m

@@ -6,8 +6,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from scipy.cluster.hierarchy import DisjointSet
-
 from ...schemas.errors import InputError
 from ...schemas.manifest import Credit, LeftOut, Provenance
 from ...schemas.phantoms import PhantomsDetails, PhantomsRecipe, phantom_columns
@@ -15,11 +13,12 @@ from ...schemas.recipe import SPLITS, TUMOR_SPLIT
 from ...schemas.tissues import LABEL_TABLES
 from ..plan import Plan, digest
 from ..splits.blocks import Partition, partition
+from ..splits.people import identify_people
 from ..world import World
 from .library import Library
 from .order import RowOrder
 from .row_maker import PhantomRows
-from .sources import find_volumes, subject_of
+from .sources import find_volumes, stem_of
 from .survey import Survey
 
 DEFAULT_TWIN_COUNT = 100
@@ -47,7 +46,7 @@ def plan_phantoms(recipe: PhantomsRecipe, sources: Sequence[Path], world: World)
         )
     library = Library()
     surveys, subjects, left_out = _usable(library.read_volumes(files, recipe, world), recipe)
-    parts = partition(surveys, subjects, recipe)
+    parts = partition([survey.sections for survey in surveys], subjects, recipe)
 
     orders = {}
     for split in SPLITS:
@@ -86,13 +85,8 @@ def _usable(
     surveys: Sequence[Survey], recipe: PhantomsRecipe
 ) -> tuple[list[Survey], list[str], list[LeftOut]]:
     """The distinct volumes that have sections, the subject of each, and the other volumes."""
-
-    def subject(survey: Survey) -> str:
-        return recipe.subjects.get(survey.file.name) or subject_of(survey.file.name)
-
-    people = DisjointSet(map(subject, surveys))
     kept: dict[str, Survey] = {}
-    left_out = []
+    left_out, copies = [], []
     for survey in surveys:
         if survey.dropped["too_wide"] and not survey.sections.size:
             reason = "at its true size, no slice fits in the ring"
@@ -100,15 +94,16 @@ def _usable(
             reason = "no coronal slice shows a whole breast, apart from the chest and not a sliver"
         elif survey.digest in kept:
             reason = f"the same labels as {kept[survey.digest].file.name}"
-            # A copy shows that two names are one person, whose other breast may be under either.
-            people.merge(subject(kept[survey.digest]), subject(survey))
+            copies.append((kept[survey.digest].file.name, survey.file.name))
         else:
             kept[survey.digest] = survey
             continue
         left_out.append(LeftOut(source=survey.file.name, reason=reason))
     if not kept:
         raise InputError(f"No volume can be used. {left_out[0].source}: {left_out[0].reason}.")
-    return list(kept.values()), [people[subject(each)] for each in kept.values()], left_out
+    stems = {survey.file.name: stem_of(survey.file.name) for survey in surveys}
+    people = identify_people(stems, recipe.subjects, copies)
+    return list(kept.values()), [people[each.file.name] for each in kept.values()], left_out
 
 
 def _twins(

@@ -10,8 +10,10 @@ from scipy import ndimage
 
 from ...schemas.columns import row_id
 from ...schemas.errors import InputError
+from ...schemas.medium import SOUND_SPEED
 from ...schemas.phantoms import PhantomsRecipe, tissue_speed_name
 from ...schemas.recipe import TUMOR_SPLIT
+from ...schemas.tissues import tissue_field
 from ..plan import Row, seeded_rng
 from ..splits.blocks import Partition
 from .codes import code_names
@@ -62,7 +64,6 @@ class PhantomRows:
         row = {
             "source": source,
             "group": self.partition.group(volume, number, source),
-            "sound_speed": self._map(placement, speeds, acquisition.water_speed_m_s),
             "tumor_mask": (tumor & self._region_mask).astype(np.uint8),
             "has_tumor": has_tumor,
             "tumor_diameter_wavelengths": None,
@@ -71,13 +72,10 @@ class PhantomRows:
             "rotation_deg": rotation_deg,
             "magnification": magnification if survey.is_in_mm else None,
         }
-        if recipe.attenuation:
-            losses = {
-                name: each.attenuation_db_cm_mhz or 0 for name, each in recipe.tissues.items()
-            }
-            row["attenuation"] = self._map(
-                placement, losses, acquisition.water_attenuation_db_cm_mhz
-            )
+        for quantity in recipe.properties:
+            fixed = {name: each.value(quantity) or 0 for name, each in recipe.tissues.items()}
+            values = speeds if quantity is SOUND_SPEED else fixed
+            row[quantity.name] = self._map(placement, values, quantity.in_water(acquisition))
         return row | {tissue_speed_name(name): speed for name, speed in speeds.items()}, placement
 
     def _map(
@@ -115,9 +113,9 @@ class PhantomRows:
         centre = centres[seeded_rng(recipe.seed, TUMOR_SPLIT, site).integers(len(centres))]
         y, x = np.ogrid[: acquisition.grid_size, : acquisition.grid_size]
         disc = np.hypot(y - centre[0], x - centre[1]) <= radii[size]
-        row["sound_speed"][disc] = row[tissue_speed_name("tumor")]
-        if recipe.attenuation:
-            row["attenuation"][disc] = recipe.tissues["tumor"].attenuation_db_cm_mhz
+        for quantity in recipe.properties:
+            fixed = recipe.tissues["tumor"].value(quantity)
+            row[quantity.name][disc] = row.get(f"tumor_{tissue_field(quantity)}", fixed)
         return row | {
             "tumor_mask": disc.astype(np.uint8),
             "has_tumor": True,

@@ -1,8 +1,7 @@
-"""Finding label volumes, opening them, and telling whose they are."""
+"""Finding label volumes, and opening them."""
 
 import contextlib
 import os
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -22,13 +21,6 @@ SUFFIXES = (*READERS, *HDF5_SUFFIXES, ".npy", ".dat")
 _SYNTHETIC_SUBJECTS = {
     synthetic.synthetic_name(subject): subject for subject in range(synthetic.DEFAULT_SUBJECT_COUNT)
 }
-_SIDE = re.compile(
-    r"""(?i: (?<![a-z]) (left|right|lt|rt|lb|rb|l|r) (?![a-z]) )
-    | (?i: (left|right) (?=breast) | (?<=breast) (left|right) )
-    | (Left|Right) (?![a-z]) | (?<=[a-z]) [LR] (?![A-Za-z])
-    """,
-    re.VERBOSE,
-)
 
 
 def find_volumes(sources: Sequence[Path]) -> list[SourceFile]:
@@ -66,15 +58,10 @@ def open_volume(file: SourceFile) -> Iterator[Volume]:
         yield _read_npy(file) if path.endswith(".npy") else read_medical_image(file)
 
 
-def subject_of(name: str) -> str:
-    """The volume's name without its suffix, and without any word for left or right."""
+def stem_of(name: str) -> str:
+    """The part of a volume's name that can identify a person: no suffix, or its OA-Breast case."""
     stem = next((name[: -len(end)] for end in SUFFIXES if name.lower().endswith(end)), name)
-    case = next((case for case in oa_breast.CASE_SHAPES if case.lower() in stem.lower()), None)
-    parts = (
-        re.sub(r"[\s_.()-]+", "_", part).strip("_")
-        for part in _SIDE.sub("_", case or stem).split("/")
-    )
-    return "/".join(filter(None, parts)) or "subject"
+    return next((case for case in oa_breast.CASE_SHAPES if case.lower() in stem.lower()), stem)
 
 
 def _read_npy(file: SourceFile) -> Volume:

@@ -16,7 +16,7 @@ from . import synthetic
 from .anatomy import measure_surface, orient, recognise_table
 from .breasts import find_breasts
 from .codes import Encoder
-from .drawing import fits_ring
+from .drawing import fits_region
 from .section import Section
 from .sources import open_volume
 
@@ -138,7 +138,7 @@ def _select(
                 dropped["sliver"] += 1
             elif is_grazing or has_met_chest:
                 dropped["grazing"] += 1
-            elif not fits_ring(section.circle[2], pixel_size, recipe):
+            elif not fits_region(section.circle[2], pixel_size, recipe):
                 dropped["too_wide"] += 1
             else:
                 kept.append((number, section))

@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...schemas.phantoms import PhantomsRecipe
 from ...schemas.recipe import SPLITS
-from ..phantoms.survey import Survey
 from ..plan import digest, seeded_rng
 
 TRAIN, VALIDATION, TEST = range(3)
@@ -21,6 +20,8 @@ LAYOUT_DRAWS = 100
 ENOUGH_OF_SHARE = 0.8
 
 Numbers = NDArray[np.int8]
+Sections = NDArray[Any]
+"""One record for each section of a volume, with the fields `depth` and `has_tumor`."""
 
 
 class _Layout(NamedTuple):
@@ -48,9 +49,9 @@ class Partition:
 
 
 def partition(
-    surveys: Sequence[Survey], subjects: Sequence[str], recipe: PhantomsRecipe
+    volumes: Sequence[Sections], subjects: Sequence[str], recipe: PhantomsRecipe
 ) -> Partition:
-    lengths = [len(survey.sections) for survey in surveys]
+    lengths = [len(sections) for sections in volumes]
     blocks: list[Numbers] = []
     unit: Literal["subject", "block", "slice"]
     if recipe.protocol == "paper":
@@ -64,20 +65,20 @@ def partition(
         splits = [np.full(n, split_of[each]) for n, each in zip(lengths, subjects, strict=True)]
     else:
         unit = "block"
-        pairs = list(zip(surveys, subjects, strict=True))
+        pairs = list(zip(volumes, subjects, strict=True))
         layouts = {
             subject: _choose_layout(
                 [own for own, name in pairs if name == subject], subject, recipe
             )
             for subject in set(subjects)
         }
-        cut = [_cut(survey, layouts[subject], recipe.gap_fraction) for survey, subject in pairs]
+        cut = [_cut(sections, layouts[subject], recipe.gap_fraction) for sections, subject in pairs]
         splits, blocks = [each[0] for each in cut], [each[1] for each in cut]
 
     dropped = Counter(gap=sum(int((each == DROPPED).sum()) for each in splits))
     if not recipe.labelled_tumors_in_training:
-        for survey, numbers in zip(surveys, splits, strict=True):
-            is_seen = survey.sections["has_tumor"] & np.isin(numbers, (TRAIN, VALIDATION))
+        for sections, numbers in zip(volumes, splits, strict=True):
+            is_seen = sections["has_tumor"] & np.isin(numbers, (TRAIN, VALIDATION))
             numbers[is_seen] = DROPPED
             dropped["tumor"] += int(is_seen.sum())
     return Partition(unit, subjects, splits, blocks, +dropped)
@@ -92,7 +93,7 @@ def _shares(count: int, recipe: PhantomsRecipe) -> Numbers:
     return numbers
 
 
-def _choose_layout(surveys: Sequence[Survey], subject: str, recipe: PhantomsRecipe) -> _Layout:
+def _choose_layout(volumes: Sequence[Sections], subject: str, recipe: PhantomsRecipe) -> _Layout:
     """For all of a subject's volumes: the first draw in which tumours and gaps starve no split."""
     rng = seeded_rng(recipe.seed, "blocks", subject)
     train = 1 - recipe.validation_fraction - recipe.test_fraction
@@ -108,8 +109,8 @@ def _choose_layout(surveys: Sequence[Survey], subject: str, recipe: PhantomsReci
     def poorest_split(layout: _Layout) -> float:
         tumor_free = np.concatenate(
             [
-                _cut(survey, layout, recipe.gap_fraction)[0][~survey.sections["has_tumor"]]
-                for survey in surveys
+                _cut(sections, layout, recipe.gap_fraction)[0][~sections["has_tumor"]]
+                for sections in volumes
             ]
         )
         counts = np.bincount(tumor_free[tumor_free != DROPPED], minlength=len(SPLITS))
@@ -118,9 +119,9 @@ def _choose_layout(surveys: Sequence[Survey], subject: str, recipe: PhantomsReci
     return max((draw() for _ in range(LAYOUT_DRAWS)), key=poorest_split)
 
 
-def _cut(survey: Survey, layout: _Layout, gap_fraction: float) -> tuple[Numbers, Numbers]:
+def _cut(sections: Sections, layout: _Layout, gap_fraction: float) -> tuple[Numbers, Numbers]:
     """The split and the block of each section."""
-    depths, slice_of = np.unique(survey.sections["depth"].astype(int), return_inverse=True)
+    depths, slice_of = np.unique(sections["depth"].astype(int), return_inverse=True)
     blocks = np.searchsorted(layout.edges, (np.arange(len(depths)) + 0.5) / len(depths))
     splits = np.array(layout.splits, dtype=np.int8)[blocks]
     gap = max(MIN_GAP_SLICES, np.ceil(gap_fraction * (depths[-1] + 1)))

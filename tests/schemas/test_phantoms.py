@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from sonoset.schemas import InputError, load_recipe
+from sonoset.schemas.medium import SOUND_SPEED
 from sonoset.schemas.recipe_file import recipe_toml
 
 
@@ -18,7 +19,7 @@ def test_a_recipe_changes_only_what_it_names_and_survives_saving(tmp_path):
         "tissues.fat.jitter_m_s = 20\ntissues.ligament.speed_m_s = 1670\n",
     )
     assert recipe.labels == {0: "water", -7: "fat", 88: "ligament"}
-    assert recipe.speed_range_m_s == (1458, 1670)
+    assert recipe.value_range(SOUND_SPEED) == (1458, 1670)
     again = load(tmp_path, recipe_toml(recipe))
     assert again == recipe
     assert list(again.tissues) == list(recipe.tissues)

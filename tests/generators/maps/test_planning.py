@@ -145,7 +145,7 @@ def test_copies_are_dealt_together(tmp_path):
         ({"b_attenuation.npy": MAP}, "no sound-speed file"),
         ({"a_attenuation.npy": MAP / 1500, "b.npy": MAP}, r"no b_attenuation\.npy"),
         ({"a_attenuation.npy": STACK}, "has the shape"),
-        ({"a_attenuation.npy": -MAP}, "zero or more"),
+        ({"a_attenuation.npy": -MAP}, "attenuation must lie from 0"),
         ({"a_attenuation.npy": MAP, "a.attenuation.npy": MAP}, "of the same maps"),
     ],
 )

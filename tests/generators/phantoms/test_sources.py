@@ -6,7 +6,8 @@ import pytest
 
 from sonoset.generators.phantoms import volume as volume_module
 from sonoset.generators.phantoms import write_synthetic_breasts
-from sonoset.generators.phantoms.sources import subject_of
+from sonoset.generators.phantoms.sources import stem_of
+from sonoset.generators.splits.people import subject_of
 from sonoset.schemas import InputError
 from support.needs import need
 from support.phantoms import FAT, SKIN, TO_PELICANO, dome, plan, save, save_image, upright_maps
@@ -178,7 +179,7 @@ def test_a_folder_without_volumes_and_a_flat_array_are_refused(tmp_path):
     ],
 )
 def test_subjects_follow_from_names(first, second, same):
-    assert (subject_of(first) == subject_of(second)) == same
+    assert (subject_of(stem_of(first)) == subject_of(stem_of(second))) == same
 
 
 def test_the_built_in_breasts_are_the_written_ones(tmp_path, monkeypatch):
