@@ -1,0 +1,176 @@
+"""Drawing panels, for the card, the viewer and the trainers' reports.
+
+Pillow does the drawing, since a Matplotlib figure is too slow for thousands of rows.
+"""
+
+import functools
+import io
+import math
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+import scipy.ndimage
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+from ...schemas.text import printable_line
+from .panels import Limits, Panel, common_scales, on_scales
+
+SIDE = 256
+"""The usual width and height of a panel's values in a picture, in pixels."""
+MARGIN = 6
+LINE_HEIGHT = 18
+TITLE_HEIGHT = 22
+COLOUR_BAR_HEIGHT = 24
+OUTLINE_WIDTH = 2
+BACKGROUND, INK, OUTLINE_COLOUR = "#ffffff", "#1a1a1a", "#ff6d04"
+NOT_A_NUMBER_COLOUR = "#00ff00"
+
+_CHARACTER_WIDTH = 7.3
+
+
+def draw_rows(rows: Iterable[tuple[str, Sequence[Panel]]], side: int = SIDE) -> Image.Image:
+    """Rows side by side, each a column of panels under its caption, on common colour scales.
+
+    Args:
+        rows: Each row's caption, which may have several lines, and its panels.
+        side: The width and height of each panel's values, in pixels.
+    """
+    rows = list(rows)
+    scales = common_scales(panel for _, panels in rows for panel in panels)
+    lines = max(len(caption.splitlines()) for caption, _ in rows)
+    drawn = [draw_row(caption, on_scales(panels, scales), lines, side) for caption, panels in rows]
+    size = (sum(each.width for each in drawn), max(each.height for each in drawn))
+    picture = Image.new("RGB", size, BACKGROUND)
+    for index, each in enumerate(drawn):
+        picture.paste(each, (index * each.width, 0))
+    return picture
+
+
+def draw_row(caption: str, panels: Sequence[Panel], caption_lines: int, side: int) -> Image.Image:
+    """One row's panels from top to bottom, with their masks outlined."""
+    tiles = [_outlined(draw_panel(panel, side), panel) for panel in panels]
+    top = MARGIN + caption_lines * LINE_HEIGHT
+    picture = Image.new("RGB", (tiles[0].width, top + sum(t.height for t in tiles)), BACKGROUND)
+    pen = ImageDraw.Draw(picture)
+    for number, line in enumerate(caption.splitlines()[:caption_lines]):
+        place = (picture.width // 2, MARGIN + number * LINE_HEIGHT)
+        pen.text(place, _fitting(line, side), INK, _font(bold=number == 0), "ma")
+    for tile in tiles:
+        picture.paste(tile, (0, top))
+        top += tile.height
+    return picture
+
+
+def draw_panel(panel: Panel, side: int = SIDE) -> Image.Image:
+    """The panel's values between its title and its colour bar. Its mask is not drawn."""
+    colour_bar = (panel.colours, panel.limits) if panel.quantity else None
+    tile = _frame(panel.title, colour_bar, side).copy()
+    low, high = panel.limits
+    shares = (panel.values.astype(np.float32) - low) / ((high - low) or 1)
+    tile.paste(_resized(_coloured(shares, panel.colours), side), (MARGIN, TITLE_HEIGHT))
+    if panel.note:
+        tile.paste(_label(panel.note), (MARGIN, TITLE_HEIGHT))
+    if panel.spacing_m or panel.axes:
+        width_mm = 1000 * (panel.spacing_m or 0) * panel.values.shape[1]
+        corner = _scale_bar(width_mm, side) if width_mm else _label(panel.axes)
+        tile.paste(corner, (MARGIN, TITLE_HEIGHT + side - corner.height))
+    return tile
+
+
+def placed_mask(mask: NDArray[Any], tile: Image.Image) -> NDArray[np.bool_]:
+    """A mask of a panel's values, as a mask of the picture that `draw_panel` made of them."""
+    side = tile.width - 2 * MARGIN
+    placed = np.zeros((tile.height, tile.width), bool)
+    # As a float, the share of even one node stays above zero when a large grid is shrunk.
+    resized = _resized(Image.fromarray((mask > 0).astype(np.float32)), side)
+    placed[TITLE_HEIGHT : TITLE_HEIGHT + side, MARGIN : MARGIN + side] = np.asarray(resized) > 0
+    return placed
+
+
+def picture_bytes(picture: Image.Image) -> bytes:
+    """The picture as a PNG file."""
+    buffer = io.BytesIO()
+    picture.save(buffer, "PNG")
+    return buffer.getvalue()
+
+
+def _outlined(tile: Image.Image, panel: Panel) -> Image.Image:
+    if panel.mask is not None and panel.mask.any():
+        inside = placed_mask(panel.mask, tile)
+        outline = scipy.ndimage.maximum_filter(inside, 2 * OUTLINE_WIDTH + 1) & ~inside
+        tile.paste(OUTLINE_COLOUR, mask=Image.fromarray(outline))
+    return tile
+
+
+# Text is the slow part of a panel, and rows on common scales repeat it.
+@functools.lru_cache(maxsize=64)
+def _frame(title: str, colour_bar: tuple[str, Limits] | None, side: int) -> Image.Image:
+    height = TITLE_HEIGHT + side + (COLOUR_BAR_HEIGHT if colour_bar else MARGIN)
+    frame = Image.new("RGB", (side + 2 * MARGIN, height), BACKGROUND)
+    pen = ImageDraw.Draw(frame)
+    pen.text((frame.width // 2, TITLE_HEIGHT // 2), _fitting(title, side), INK, _font(), "mm")
+    if colour_bar:
+        colours, (low, high) = colour_bar
+        left, middle = MARGIN + side // 4, height - COLOUR_BAR_HEIGHT // 2
+        ramp = np.tile(np.linspace(0, 1, side // 2), (10, 1))
+        frame.paste(_coloured(ramp, colours), (left, middle - 5))
+        pen.text((left - 5, middle), _number(low), INK, _font(), "rm")
+        pen.text((left + side // 2 + 5, middle), _number(high), INK, _font(), "lm")
+    return frame
+
+
+@functools.lru_cache(maxsize=64)
+def _label(text: str, indent: int = 0) -> Image.Image:
+    font = _font(size=11)
+    label = Image.new("RGB", (indent + math.ceil(font.getlength(text)) + 6, 15), BACKGROUND)
+    ImageDraw.Draw(label).text((indent + 3, 7), text, INK, font, "lm")
+    return label
+
+
+@functools.lru_cache(maxsize=64)
+def _scale_bar(width_mm: float, side: int) -> Image.Image:
+    """The longest bar of 1, 2 or 5 times a power of ten that fits in a quarter of the width."""
+    power = 10.0 ** math.floor(math.log10(width_mm / 4))
+    length_mm = max(step * power for step in (1, 2, 5) if step == 1 or step * power <= width_mm / 4)
+    pixels = round(length_mm / width_mm * side)
+    bar = _label(f"{length_mm:g} mm", indent=pixels + 3).copy()
+    bar.paste(INK, (3, 6, 3 + pixels, 10))
+    return bar
+
+
+@functools.cache
+def _font(size: int = 13, *, bold: bool = False) -> ImageFont.FreeTypeFont:
+    """Matplotlib's font, since a login node may have none and Pillow's own lacks accents."""
+    file = f"fonts/ttf/DejaVuSans{'-Bold' if bold else ''}.ttf"
+    path = Path(matplotlib.get_data_path(), file)
+    return ImageFont.truetype(path, size, layout_engine=ImageFont.Layout.BASIC)
+
+
+def _fitting(text: str, pixels: int) -> str:
+    """One line of at most this width. The middle of a longer text is left out."""
+    line, most = printable_line(text), int(pixels / _CHARACTER_WIDTH)
+    return line if len(line) <= most else f"{line[: most // 2]}…{line[1 - most // 2 :]}"
+
+
+def _number(value: float) -> str:
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+@functools.cache
+def _colour_map(name: str) -> matplotlib.colors.Colormap:
+    return matplotlib.colormaps[name].with_extremes(bad=NOT_A_NUMBER_COLOUR)
+
+
+def _coloured(shares: NDArray[np.floating], colours: str) -> Image.Image:
+    return Image.fromarray(_colour_map(colours)(shares, bytes=True)).convert("RGB")
+
+
+def _resized(image: Image.Image, side: int) -> Image.Image:
+    """Enlarged without smoothing, so that each value stays a visible square."""
+    enlarging = max(image.size) <= side
+    resampling = Image.Resampling.NEAREST if enlarging else Image.Resampling.BOX
+    return image.resize((side, side), resampling)
