@@ -1,15 +1,16 @@
-"""The ranks of a job, and the few things that they do together.
+"""The ranks of a job, and their collective operations.
 
-Every collective step here hands a failure on any rank to all ranks, so none is left waiting.
+Every rank must call each operation, in the same order. An exception on any rank is raised on all
+of them, so none is left waiting.
 """
 
 import os
 import socket
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from ...schemas.errors import SonosetError
 from ...schemas.progress import Progress
@@ -34,7 +35,7 @@ class World:
 
     @classmethod
     def launched(cls, progress: Progress | None = None) -> Self:
-        """All ranks of this job. MPI starts only under a launcher; only the root reports."""
+        """All ranks of this job. MPI starts only under a launcher; only rank 0 reports."""
         progress = progress or Progress()
         expected = launched_size(os.environ)
         if expected == 1 and "mpi4py.MPI" not in sys.modules:
@@ -54,7 +55,7 @@ class World:
                 f"the launcher and mpi4py ({library}) come from different MPIs. Use the mpiexec "
                 "of mpi4py's own MPI or, with srun, its plugin (--mpi=pmi2 or --mpi=pmix)."
             )
-        # A copy keeps the job's messages apart from those of the program around it.
+        # A duplicate communicator keeps our messages apart from those of the calling program.
         own = comm.Dup() if comm.size > 1 else None
         return cls(own, progress if comm.rank == 0 else Progress())
 
@@ -76,46 +77,97 @@ class World:
         return hosts.count(hosts[self.rank])
 
     def on_root(self, work: Callable[[], Result]) -> Result:
-        """Run `work` on the root alone, and give every rank its result."""
+        """Run `work` on rank 0 alone, and give every rank its result."""
         if not self.comm:
             return work()
         outcome = _attempt(work) if self.is_root else None
         self.wait_for_all()
-        received = self.comm.bcast(outcome)
-        return _unwrap(outcome if self.is_root else received)
+        return _unwrap(self.broadcast(outcome))
 
     def on_each(self, work: Callable[[], Result]) -> list[Result]:
         """Run `work` on every rank, and give every rank all results, in the order of the ranks."""
+        return self.broadcast(self.gather(work))
+
+    def gather(self, work: Callable[[], Result]) -> list[Result]:
+        """Run `work` on every rank. Rank 0 gets all results in order, and the others get `[]`."""
         if not self.comm:
             return [work()]
-        outcome = _attempt(work)
+        own = _attempt(work)
         self.wait_for_all()
-        return [_unwrap(each) for each in self.comm.allgather(outcome)]
+        received = _without_size_limit(self.comm).gather(None if self.is_root else own)
+        outcomes = [own, *received[1:]] if received else []
+        _unwrap(self.broadcast(next((o for o in outcomes if isinstance(o, Failure)), None)))
+        return cast(list[Result], outcomes)
+
+    def scatter(self, shares: Callable[[], Sequence[Result]]) -> Result:
+        """Call `shares` on rank 0, which returns a value for each rank, and give each its own."""
+        if not self.comm:
+            return shares()[0]
+        outcome = _attempt(shares) if self.is_root else None
+        self.wait_for_all()
+        each = [outcome] * self.size if isinstance(outcome, Failure) else outcome
+        return _unwrap(_without_size_limit(self.comm).scatter(each))
+
+    def broadcast(self, value: Result, sender: int = 0) -> Result:
+        """Give every rank the `value` of the rank `sender`."""
+        if not self.comm:
+            return value
+        received = _without_size_limit(self.comm).bcast(value, sender)
+        return value if self.rank == sender else received
 
     def map(
         self, work: Callable[[Item], Result], items: Sequence[Item], description: str
     ) -> list[Result]:
-        """`[work(item) for item in items]` on every rank, with the items dealt round-robin."""
+        """`[work(item) for item in items]` on every rank, with the items dealt round-robin.
 
+        Every rank must pass the same items.
+        """
+        indices = range(self.rank, len(items), self.size)
+        share = (items[index] for index in indices)
+        return self.broadcast(self._map_share(work, share, len(items), description))
+
+    def map_on_root(
+        self, work: Callable[[Item], Result], items: Sequence[Item], description: str
+    ) -> list[Result]:
+        """Like `map`, but only rank 0 holds the items and the results.
+
+        The `items` of the other ranks are ignored, and those ranks get `[]`. So their memory grows
+        with their share of the work, and not with all of it.
+        """
+        share = self.scatter(lambda: [items[rank :: self.size] for rank in range(self.size)])
+        return self._map_share(work, share, len(items) if self.is_root else 0, description)
+
+    def _map_share(
+        self, work: Callable[[Item], Result], share: Iterable[Item], total: int, description: str
+    ) -> list[Result]:
         def work_on_share() -> list[Result]:
             results = []
-            for index in range(self.rank, len(items), self.size):
-                results.append(work(items[index]))
-                # The root's share stands for the others', which saves a message for each item.
-                self.progress.advance(min(self.size, len(items) - index))
+            for done, item in enumerate(share):
+                results.append(work(item))
+                # Rank 0's progress stands for the others', which saves a message for each item.
+                if self.is_root:
+                    self.progress.advance(min(self.size, total - done * self.size))
             return results
 
-        if items:
-            self.progress.start(description, len(items))
-        shares = self.on_each(work_on_share)
-        return [shares[index % self.size][index // self.size] for index in range(len(items))]
+        if total:
+            self.progress.start(description, total)
+        shares = self.gather(work_on_share)
+        indices = range(total if self.is_root else 0)
+        return [shares[index % self.size][index // self.size] for index in indices]
 
     def wait_for_all(self) -> None:
-        """A barrier that sleeps: MPI's own spins, and takes the core from ranks still at work."""
+        """A barrier that sleeps. MPI's own busy-waits, which slows ranks that share a core."""
         if self.comm:
             request = self.comm.Ibarrier()
             while not request.Test():
                 time.sleep(POLL_SECONDS)
+
+
+def _without_size_limit(comm: "MPI.Intracomm") -> Any:
+    """The same ranks, for messages of any size. Open MPI's own calls fail above 2 GiB."""
+    from mpi4py.util import pkl5
+
+    return pkl5.Intracomm(comm)
 
 
 def _attempt(work: Callable[[], Result]) -> Result | Failure:

@@ -1,0 +1,21 @@
+import subprocess
+import sys
+from pathlib import Path
+
+from sonoset.generators.world import World
+from support.needs import need_program
+
+COLLECTIVES = Path(__file__).with_name("collectives.py")
+
+
+def test_collectives_on_three_ranks():
+    command = [need_program("mpiexec"), "-n", "3", sys.executable, "-P", COLLECTIVES]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert result.stdout.count("agrees") == 3, result.stderr
+
+
+def test_collectives_on_one_process():
+    world = World()
+    assert world.gather(lambda: 1) == world.on_each(lambda: 1) == [1]
+    assert world.scatter(lambda: ["own"]) == "own"
+    assert world.map_on_root(str.upper, "ab", "") == world.map(str.upper, "ab", "") == ["A", "B"]
