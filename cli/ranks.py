@@ -1,0 +1,55 @@
+"""What a command does when a launcher starts it on several ranks and it cannot share its work.
+
+A command that does share its work calls `World.launched()` itself.
+"""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import ParamSpec
+
+from ..generators.world.launcher import launched_rank, launched_size
+
+Options = ParamSpec("Options")
+
+
+def one_process(
+    *, refuse: str | None = None
+) -> Callable[[Callable[Options, None]], Callable[Options, None]]:
+    """Decorate a command, so that its work is never done twice.
+
+    By default rank 0 runs the command, while the others sleep and then share its exit status.
+    The command must not call `World.launched()`.
+
+    Args:
+        refuse: The command's name, such as "train". Several ranks are then an error, which suits
+            a long or interactive command, where idle ranks would waste the allocation.
+    """
+
+    def decorate(command: Callable[Options, None]) -> Callable[Options, None]:
+        @functools.wraps(command)
+        def run(*arguments: Options.args, **options: Options.kwargs) -> None:
+            from ..generators.world import World
+
+            if refuse:
+                _refuse_several_ranks(refuse)
+                command(*arguments, **options)
+            else:
+                World.launched().on_root(lambda: command(*arguments, **options))
+
+        return run
+
+    return decorate
+
+
+def _refuse_several_ranks(name: str) -> None:
+    from ..generators.world import World
+    from ..schemas.errors import InputError
+
+    size = launched_size(os.environ) or World.launched().size
+    if size > 1 or launched_rank(os.environ):
+        raise InputError(
+            f"sonoset {name} runs as one process, and was started on {size} ranks. Run it without "
+            "mpirun or mpi_launch.sh or, under Slurm, with srun --ntasks=1 and --cpus-per-task "
+            "for its cores."
+        )
