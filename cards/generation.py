@@ -1,11 +1,14 @@
 """Making a whole dataset: `generators` writes the shards, and this finishes the folder."""
 
 import itertools
+import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from ..generators.exclusions import Exclusions, excluded_entries
 from ..generators.job.description import Job
 from ..generators.job.folder import OutputFolder
 from ..generators.job.forecast import Forecast, forecast_job
@@ -16,13 +19,17 @@ from ..generators.kinds import Sources, plan_rows
 from ..generators.plan import Row
 from ..generators.world import World
 from ..generators.world.teams import Team
+from ..schemas.errors import InputError
 from ..schemas.manifest import MANIFEST_NAME, FileRecord, Manifest
 from ..schemas.recipe import Recipe
 from ..schemas.recipe_file import RECIPE_NAME, recipe_toml
 from ..schemas.scattering import ScatteringRecipe
 from ..solvers.analytic import hankel_field
 from .card.text import EXAMPLES_FIGURE, write_card
+from .dataset import StoredDataset, open_dataset
+from .dataset.as_previous import as_previous
 from .dataset.shard_reader import read_shard
+from .dataset.stores import FolderStore
 
 EXAMPLE_COUNT = 5
 
@@ -36,11 +43,25 @@ def generate(
     ranks_per_solve: int = 1,
     **options: Any,
 ) -> Manifest:
-    """Make the recipe's dataset in `out`, or resume it there. Under MPI, all ranks call this."""
+    """Make a dataset, or resume an unfinished one. Under MPI, call this on every rank.
+
+    Args:
+        recipe: The kind of dataset and its settings.
+        sources: The folders or files to make it from.
+        out: A new or empty folder, or one that holds this dataset unfinished.
+        world: The ranks that share the work. By default, all that the launcher started.
+        ranks_per_solve: How many ranks share each PETSc solve.
+        **options: `extend` is a folder or `owner/name[:config][@tag]` whose rows the new dataset
+            keeps. `exclude` is a file or a list of the sources to leave out. The others belong to
+            one kind, and are named as on the command line, such as `labels` for B-mode.
+
+    Returns:
+        The finished dataset's manifest.
+    """
     world = world or World.launched()
     folder = OutputFolder(Path(out).expanduser())
     with threadpool_limits(1):
-        job = _prepare(recipe, sources, folder, world, ranks_per_solve, options)
+        job = _prepare(recipe, sources, folder, world, ranks_per_solve, False, **options)
         workspace = claim_folder(job, folder, world)
         if workspace is None:
             manifest = check_complete(folder, world)
@@ -60,12 +81,17 @@ def forecast(
     ranks_per_solve: int = 1,
     **options: Any,
 ) -> Forecast:
-    """What `generate` would take with the same arguments. Nothing is written to `out`."""
+    """Measure what `generate` would take with the same arguments. Nothing is written to `out`.
+
+    Returns:
+        The rows, the bytes of disk and of memory, and the seconds that the job needs.
+    """
     world = world or World.launched()
     folder = OutputFolder(Path(out).expanduser())
     with threadpool_limits(1):
-        job = _prepare(recipe, sources, folder, world, ranks_per_solve, options)
-        return forecast_job(job, folder.path, world)
+        started = time.perf_counter()
+        job = _prepare(recipe, sources, folder, world, ranks_per_solve, True, **options)
+        return forecast_job(job, folder.path, world, time.perf_counter() - started)
 
 
 def _prepare(
@@ -74,15 +100,38 @@ def _prepare(
     folder: OutputFolder,
     world: World,
     ranks_per_solve: int,
-    options: dict[str, Any],
+    dry_run: bool,
+    /,
+    extend: Path | str | StoredDataset | None = None,
+    exclude: Path | str | Sequence[str] | None = None,
+    like: Path | str | StoredDataset | None = None,
+    **options: Any,
 ) -> Job:
+    """From the recipe to the job. What can be refused without reading the sources comes first."""
     team = Team.of(world, ranks_per_solve)
-    settled = settle_recipe(recipe, folder, team, world)
-    job = Job.of(settled, plan_rows(settled, sources, world, **options), team)
+    extended, model = world.on_root(lambda: (_open(extend, folder), _open(like, folder)))
+    settled = settle_recipe(recipe, extended.recipe if extended else None, folder, team, world)
+    previous = as_previous(extended, world) if extended else None
+    exclusions = Exclusions(world.on_root(lambda: excluded_entries(exclude)), previous)
+    options |= {
+        "previous": previous,
+        "exclude": exclusions if exclusions.entries else None,
+        "like": as_previous(model, world) if model else None,
+    }
+    context = {"exclude": exclusions, "out": folder.path, "dry_run": dry_run}
+    job = Job.of(settled, plan_rows(settled, sources, world, options, context), team, previous)
     if job.simulation:
         chosen = " (auto)" if settled != recipe else ""
         world.progress.note(f"Engine: {job.simulation.engine}{chosen}")
     return job
+
+
+def _open(address: Path | str | StoredDataset | None, out: OutputFolder) -> StoredDataset | None:
+    dataset = open_dataset(address) if isinstance(address, Path | str) else address
+    store = dataset.store if dataset else None
+    if isinstance(store, FolderStore) and out.path.resolve().is_relative_to(store.folder):
+        raise InputError(f"{store.name} is never changed, so --out must be a folder outside it.")
+    return dataset
 
 
 def _finish(job: Job, manifest: Manifest, workspace: Workspace, folder: OutputFolder) -> Manifest:

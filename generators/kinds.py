@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import pkgutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -66,15 +66,28 @@ def kind_named(name: str) -> Kind:
     return KINDS.get(name, Kind(ScatteringRecipe, refuse))
 
 
-def plan_rows(recipe: Recipe, sources: Sources, world: World, **options: Any) -> Plan:
-    """Run the planner of the recipe's kind on every rank. Options that are None are not passed."""
+def plan_rows(
+    recipe: Recipe,
+    sources: Sources,
+    world: World,
+    options: Mapping[str, Any],
+    context: Mapping[str, Any],
+) -> Plan:
+    """Run the planner of the recipe's kind. Call on every rank.
+
+    The planner must accept each of `options` that is not None. Of `context`, it is given the
+    entries for which it has a parameter.
+    """
     kind = kind_named(recipe.kind)
     if not isinstance(recipe, kind.recipe):
         raise InputError(f"The recipe of a {recipe.kind} dataset is a {kind.recipe.__name__}.")
     planner = pkgutil.resolve_name(kind.plan) if isinstance(kind.plan, str) else kind.plan
     given = {name: value for name, value in options.items() if value is not None}
-    if unknown := sorted(given.keys() - inspect.signature(planner).parameters.keys()):
-        raise InputError(f"The option {unknown[0]} does not apply to {recipe.kind} datasets.")
+    accepted = inspect.signature(planner).parameters
+    if unknown := sorted(given.keys() - accepted.keys()):
+        option = {"previous": "extend"}.get(unknown[0], unknown[0])
+        raise InputError(f"The option {option} does not apply to {recipe.kind} datasets.")
+    given |= {name: value for name, value in context.items() if name in accepted}
     listed = [sources] if isinstance(sources, str | Path) else sources
     plan = planner(recipe, [Path(each).expanduser() for each in listed], world, **given)
     split_rows = {split: rows for split, rows in plan.split_rows.items() if rows}

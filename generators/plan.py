@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,16 +20,20 @@ class Plan:
     """A whole dataset, described before any row is made. Every rank holds the same plan."""
 
     columns: tuple[Column, ...]
-    """All but `id` and, for scattering data, the simulated columns: both are added later."""
+    """The columns that `rows` fills. The job adds `id` and any simulated columns."""
     split_rows: Mapping[str, int]
-    """In the order in which splits are listed. A split of no rows is left out of the dataset."""
+    """The number of rows in each split, in the card's order. A split with none is left out."""
     rows: Callable[[str, range], Iterator[Row]]
-    """Makes these rows of a split. A row depends on its split and index, and on no other row."""
+    """Makes a split's rows with these indices. No row may depend on another, or on the rank."""
     inputs_digest: str
-    """Changes when the source files do, and not when they move."""
+    """A digest that changes when the source files change, and not when they are moved."""
     provenance: Provenance
     extra_files: Mapping[str, bytes] = field(default_factory=dict)
-    """Published beside the card, by relative path."""
+    """Files to publish beside the card, by relative path."""
+    excluded: Collection[str] = ()
+    """The sources that `--exclude` leaves out, by the names that may be published."""
+    amend: Callable[[Row], Row] | None = None
+    """With `--extend`, gives an old row any columns that its version lacked."""
 
 
 def digest(value: Any) -> str:

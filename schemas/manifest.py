@@ -18,6 +18,7 @@ from pydantic import (
 from .columns import Column
 from .details import Details, UnknownDetails
 from .errors import InputError, check_format_version
+from .lineage import Lineage
 from .recipe import Recipe, recipe_types
 from .value import Value, explain
 
@@ -108,6 +109,7 @@ class Manifest(Value):
     splits: dict[SplitName, PositiveInt]
     train_statistics: dict[str, Statistics] = Field(default_factory=dict)
     provenance: Provenance
+    lineage: Lineage = Lineage()
     results: dict[str, Any] = Field(default_factory=dict)
     """Scores of reference models on these rows, by the run's name, as JSON."""
     shards: tuple[ShardRecord, ...]

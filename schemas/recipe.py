@@ -16,16 +16,20 @@ RowCount = Annotated[int, Field(ge=0, le=MAX_SPLIT_ROWS, strict=True)]
 
 
 class Recipe(Value):
-    """Everything but the source files that decides a dataset's bytes. It never holds a path."""
+    """Everything that decides a dataset's bytes, apart from its sources. It holds no path."""
 
     details_type: ClassVar[type[Details]] = UnknownDetails
     """The type of `provenance.details` in a dataset of this kind."""
+    free_when_extending: ClassVar[frozenset[str]] = frozenset(
+        {*SPLITS, TUMOR_SPLIT, "rows_per_shard", "solver"}
+    )
+    """The keys in which a version may differ from the one that it extends."""
 
     kind: str
     seed: Annotated[int, Field(ge=0, lt=2**63, strict=True)] = 0
     protocol: Literal["grouped", "paper"] = "grouped"
     rows_per_shard: Annotated[int, Field(ge=1, le=100_000, strict=True)] | None = None
-    """By default this follows from the size of a row, its cost and the number of rows."""
+    """The most rows in one file. By default it follows from the size and the number of rows."""
 
 
 def recipe_types() -> dict[str, type[Recipe]]:

@@ -17,9 +17,29 @@ RECIPE_NAME = "recipe.toml"
 MAX_RECIPE_CHARACTERS = 1_000_000
 
 
-def load_recipe(path: Path | str | None = None, kind: str | None = None, **changes: Any) -> Recipe:
-    """Read a recipe, or start from the defaults of `kind`. Changes that are not None win."""
-    fields = read_toml(Path(path)) if path else {}
+def load_recipe(
+    path: Path | str | None = None,
+    kind: str | None = None,
+    *,
+    defaults: Recipe | None = None,
+    **changes: Any,
+) -> Recipe:
+    """Read a recipe from a TOML file, or start from the defaults of a kind.
+
+    Args:
+        path: The file. Without one, every key has its default.
+        kind: The kind that the recipe must have, if the file need not state it.
+        defaults: A recipe whose keys apply where the file has none, such as that of the dataset
+            being extended.
+        **changes: Keys that override the file's, unless they are None. A dictionary given as
+            `acquisition` changes that table's keys, or replaces it if it names a `preset`.
+
+    Returns:
+        The recipe, as the class of its kind.
+    """
+    applies = defaults and kind in (None, defaults.kind)
+    fields = defaults.model_dump(exclude_none=True) if defaults and applies else {}
+    fields |= read_toml(Path(path)) if path else {}
     origin = f"Recipe {path}" if path else "Recipe"
     stated_kind = fields.setdefault("kind", kind)
     if kind and stated_kind != kind:
@@ -28,6 +48,9 @@ def load_recipe(path: Path | str | None = None, kind: str | None = None, **chang
     # The caller's `kind` is a stored dataset's, which another program may have defined.
     if not kind and (not isinstance(stated_kind, str) or stated_kind not in known):
         raise InputError(f"{origin}: kind must be one of {', '.join(known)}.")
+    table, change = fields.get("acquisition"), changes.get("acquisition")
+    if isinstance(table, dict) and isinstance(change, dict) and "preset" not in change:
+        changes["acquisition"] = table | change
     fields |= {key: value for key, value in changes.items() if value is not None}
     try:
         return known.get(stated_kind, UnknownKindRecipe).model_validate(fields)

@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 from typing import Self
 
 from ... import solvers
 from ...schemas.columns import ID, Column, row_id
+from ...schemas.lineage import Lineage
 from ...schemas.recipe import Recipe
 from ...schemas.scattering import ScatteringRecipe
-from ..plan import Plan, Row
+from ..plan import Plan, Row, digest
+from ..previous import Previous
 from ..world import World
 from ..world.teams import Team
+from .extension import Extension
 from .folder import Identity
 from .shards import Shard, plan_shards, row_bytes, rows_per_shard
 from .simulation import Simulation
@@ -26,16 +30,33 @@ class Job:
     team: Team
     simulation: Simulation | None
     """None for a dataset that has no signals."""
+    columns: tuple[Column, ...]
+    extension: Extension | None
 
     @classmethod
-    def of(cls, recipe: Recipe, plan: Plan, team: Team) -> Self:
+    def of(cls, recipe: Recipe, plan: Plan, team: Team, previous: Previous | None) -> Self:
+        simulation, columns = None, (ID, *plan.columns)
         if isinstance(recipe, ScatteringRecipe):
-            return cls(recipe, plan, team, Simulation.of(recipe, plan.columns))
-        return cls(recipe, plan, team, None)
+            simulation = Simulation.of(recipe, plan.columns)
+            columns += simulation.columns
+        extension = Extension.of(previous, plan) if previous else None
+        columns = extension.widened(columns) if extension else columns
+        return cls(recipe, plan, team, simulation, columns, extension)
+
+    @cached_property
+    def lineage(self) -> Lineage:
+        if self.extension:
+            return self.extension.lineage()
+        return Lineage(excluded=tuple(sorted(self.plan.excluded)))
 
     @property
-    def columns(self) -> tuple[Column, ...]:
-        return (ID, *self.plan.columns, *(self.simulation.columns if self.simulation else ()))
+    def inputs_digest(self) -> str:
+        if self.lineage == Lineage():
+            return self.plan.inputs_digest
+        parent = self.lineage.extends
+        return digest(
+            [self.plan.inputs_digest, parent and parent.content_digest, self.lineage.excluded]
+        )
 
     @property
     def row_count(self) -> int:
@@ -55,7 +76,7 @@ class Job:
             versions |= solvers.engine_versions(self.simulation.engine)
         return Identity(
             recipe=self.recipe.model_dump(mode="json"),
-            inputs_digest=self.plan.inputs_digest,
+            inputs_digest=self.inputs_digest,
             versions=versions,
         )
 
@@ -63,8 +84,21 @@ class Job:
         """Set up the engine, if the job has one. Call on every rank."""
         return self.simulation.simulator(self.team, world) if self.simulation else None
 
+    def old_row_count(self, shard: Shard) -> int:
+        """How many of the shard's rows are copied from the previous version. They come first."""
+        kept = self.extension.kept.row_count(shard.split) if self.extension else 0
+        return min(max(kept - shard.indices.start, 0), len(shard.indices))
+
     def rows(self, shard: Shard, simulator: solvers.Simulator | None) -> Iterator[Row]:
-        made = self.plan.rows(shard.split, shard.indices)
-        for index, row in zip(shard.indices, made, strict=True):
-            row = row | {"id": row_id(shard.split, index)}
+        split, old_count = shard.split, self.old_row_count(shard)
+        indices = shard.indices[old_count:]
+        if self.extension:
+            if old_count:
+                yield from self.extension.old_rows(split, shard.indices[:old_count], self.columns)
+            skipped = self.extension.kept.next_index(split) - self.extension.kept.row_count(split)
+            indices = range(indices.start + skipped, indices.stop + skipped)
+        if not indices:
+            return
+        for index, row in zip(indices, self.plan.rows(split, indices), strict=True):
+            row = row | {"id": row_id(split, index)}
             yield self.simulation.complete(row, simulator) if self.simulation and simulator else row

@@ -78,7 +78,7 @@ class OutputFolder:
         return identity
 
     def check_recipe(self, held: Identity, recipe: dict[str, Any]) -> None:
-        if changes := list(_changes(held.recipe, recipe)):
+        if changes := list(describe_changes(held.recipe, recipe)):
             raise InputError(
                 f"{self.path} was made with another recipe: {'; '.join(changes[:4])}. "
                 + _START_AFRESH
@@ -140,7 +140,7 @@ class OutputFolder:
                 f"{self.path} was made from other inputs: source files have been changed, added, "
                 f"renamed or removed since. {_START_AFRESH}"
             )
-        changes = list(_changes(held.versions, wanted.versions))
+        changes = list(describe_changes(held.versions, wanted.versions))
         if changes and not self.manifest():
             raise InputError(
                 f"{self.path} was begun with other software, and its shards would not match: "
@@ -156,11 +156,13 @@ class OutputFolder:
         return [name for name in names if name == Path(name).name and not is_litter(name)]
 
 
-def _changes(before: dict[str, Any], now: dict[str, Any], prefix: str = "") -> Iterator[str]:
+def describe_changes(
+    before: dict[str, Any], now: dict[str, Any], prefix: str = ""
+) -> Iterator[str]:
     for key in before | now:
         old, new = before.get(key), now.get(key)
         if isinstance(old, dict) and isinstance(new, dict):
-            yield from _changes(old, new, f"{prefix}{key}.")
+            yield from describe_changes(old, new, f"{prefix}{key}.")
         elif old != new:
             old, new = ("not set" if value is None else value for value in (old, new))
             yield f"{prefix}{key} was {old} and is now {new}"

@@ -1,12 +1,13 @@
 """What a job would take, measured on a few of its own rows."""
 
 import math
-import resource
 import sys
 import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 from ..world import World
 from .description import Job
@@ -24,13 +25,14 @@ class Forecast:
     sampled_rows: int
     disk_bytes: int
     memory_bytes_per_rank: int
+    survey_seconds: float
     setup_seconds: float
     seconds_per_row: float
     seconds: float
-    """On this many ranks, from the end of the survey of the sources."""
+    """The whole job on this many ranks: the survey of the sources, the set-up and the rows."""
 
 
-def forecast_job(job: Job, out: Path, world: World) -> Forecast:
+def forecast_job(job: Job, out: Path, world: World, survey_seconds: float) -> Forecast:
     """Collective. Every team makes the same rows at once, as busy as in the real run."""
     total_rows = sum(job.plan.split_rows.values())
     check_job_memory(job, world)
@@ -68,12 +70,17 @@ def forecast_job(job: Job, out: Path, world: World) -> Forecast:
         sampled_rows=rows,
         disk_bytes=math.ceil(size / rows * total_rows),
         memory_bytes_per_rank=max(world.on_each(_peak_memory_bytes)),
+        survey_seconds=survey_seconds,
         setup_seconds=setup_seconds,
         seconds_per_row=seconds / rows,
-        seconds=setup_seconds + busiest * seconds / rows,
+        seconds=survey_seconds + setup_seconds + busiest * seconds / rows,
     )
 
 
 def _peak_memory_bytes() -> int:
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak if sys.platform == "darwin" else peak * 1024

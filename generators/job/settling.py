@@ -6,11 +6,18 @@ from ...schemas.recipe import Recipe
 from ...schemas.scattering import ScatteringRecipe
 from ..world import World
 from ..world.teams import Team
-from .folder import OutputFolder
+from .folder import OutputFolder, describe_changes
 
 
-def settle_recipe(recipe: Recipe, folder: OutputFolder, team: Team, world: World) -> Recipe:
-    """The recipe with an engine in place of `auto`. A resumed job keeps its engine."""
+def settle_recipe(
+    recipe: Recipe, extended: Recipe | None, folder: OutputFolder, team: Team, world: World
+) -> Recipe:
+    """The recipe with an engine in place of `auto`. A resumed job keeps its engine.
+
+    `extended` is the recipe of the version that the job extends, if there is one.
+    """
+    if extended:
+        _check_extends(recipe, extended)
     held = world.on_root(folder.identity)
     if isinstance(recipe, ScatteringRecipe):
         requested: str = recipe.solver
@@ -24,3 +31,17 @@ def settle_recipe(recipe: Recipe, folder: OutputFolder, team: Team, world: World
     if held:
         folder.check_recipe(held, recipe.model_dump(mode="json"))
     return recipe
+
+
+def _check_extends(recipe: Recipe, extended: Recipe) -> None:
+    if recipe.kind != extended.kind:
+        raise InputError(
+            f"--extend names a {extended.kind} dataset, and this one is {recipe.kind}."
+        )
+    free = set(recipe.free_when_extending)
+    old, new = (each.model_dump(mode="json", exclude=free) for each in (extended, recipe))
+    if changes := list(describe_changes(old, new)):
+        raise InputError(
+            f"Old and new rows must be made alike, but {'; '.join(changes[:4])}. "
+            "Leave those settings out, or generate a new dataset without --extend."
+        )

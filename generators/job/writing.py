@@ -62,13 +62,14 @@ def write_shards(job: Job, workspace: Workspace, world: World) -> Manifest:
         kind=job.recipe.kind,
         engine=job.simulation.engine if job.simulation else None,
         versions=world.on_root(job.identity).versions,
-        inputs_digest=job.plan.inputs_digest,
+        inputs_digest=job.inputs_digest,
         columns=job.columns,
         splits=dict(job.plan.split_rows),
         train_statistics=merge_statistics(
             receipt.statistics for receipt in in_order if receipt.record.split == "train"
         ),
         provenance=job.plan.provenance,
+        lineage=job.lineage,
         shards=tuple(receipt.record for receipt in in_order),
     )
 

@@ -26,3 +26,8 @@ RanksPerSolve = Annotated[int, option("Ranks that share each PETSc solve.", "K")
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Print rows, disk, memory and time; write nothing.")
 ]
+Extend = Annotated[
+    str | None,
+    option("Keep this dataset's rows, splits and settings. Counts are the new totals.", "DATASET"),
+]
+Exclude = Annotated[Path | None, option("Sources to leave out, one on each line.", "FILE")]

@@ -17,28 +17,40 @@ THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
 
 def recipe_loader(
     path: Path | None, kind: str, preset: str | None = None, **flags: Any
-) -> Callable[[], "Recipe"]:
-    def load() -> "Recipe":
+) -> Callable[["Recipe | None"], "Recipe"]:
+    """Delay reading the recipe until rank 0 can. `flags` override its keys, unless None."""
+
+    def load(defaults: "Recipe | None") -> "Recipe":
         from ....schemas import load_recipe
 
         plain = {key: getattr(flag, "value", flag) for key, flag in flags.items()}
-        return load_recipe(path, kind, acquisition={"preset": preset} if preset else None, **plain)
+        acquisition = {"preset": preset} if preset else None
+        return load_recipe(path, kind, defaults=defaults, acquisition=acquisition, **plain)
 
     return load
 
 
 def run_job(
-    load: Callable[[], "Recipe"], sources: list[Path], out: Path, dry_run: bool, **options: Any
+    load: Callable[["Recipe | None"], "Recipe"],
+    sources: list[Path],
+    out: Path,
+    dry_run: bool,
+    **options: Any,
 ) -> None:
+    """Generate or forecast, with `options` as `generate` takes them, and print the outcome."""
     use_one_thread()
     leave_at_once_when_stopped()
+    from ....cards.dataset import open_dataset
     from ....cards.generation import forecast, generate
     from ....generators.world import World
     from ...console import console_progress
 
     with console_progress() as progress:
         world = World.launched(progress)
-        recipe = world.on_root(load)
+        extended = None
+        if address := options.get("extend"):
+            extended = options["extend"] = world.on_root(lambda: open_dataset(address))
+        recipe = world.on_root(lambda: load(extended.recipe if extended else None))
         if dry_run:
             report = _forecast_report(forecast(recipe, sources, out, world=world, **options))
         else:
@@ -69,9 +81,9 @@ def _forecast_report(forecast: "Forecast") -> str:
         f"Rows:   {_row_counts(forecast.split_rows)}; {forecast.shards:,} shards\n"
         f"Disk:   {forecast.disk_bytes / 1e6:,.1f} MB\n"
         f"Memory: {forecast.memory_bytes_per_rank / 1e6:,.0f} MB a rank\n"
-        f"Time:   {duration} on {forecast.ranks} rank(s): {forecast.setup_seconds:.1f} s "
-        f"of set-up, and {forecast.seconds_per_row:.3g} s a row, "
-        f"measured on {forecast.sampled_rows}"
+        f"Time:   {duration} on {forecast.ranks} rank(s): {forecast.survey_seconds:.1f} s to "
+        f"survey the sources, {forecast.setup_seconds:.1f} s of set-up, and "
+        f"{forecast.seconds_per_row:.3g} s a row, measured on {forecast.sampled_rows}"
     )
 
 

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from .options import (
     DryRun,
+    Exclude,
+    Extend,
     Out,
     Preset,
     ProtocolOption,
@@ -30,6 +32,8 @@ def with_row_counts(kind: str) -> Callable[..., None]:
         preset: Preset = None,
         solver: SolverOption = None,
         protocol: ProtocolOption = None,
+        extend: Extend = None,
+        exclude: Exclude = None,
         ranks_per_solve: RanksPerSolve = 1,
         dry_run: DryRun = False,
     ) -> None:
@@ -37,7 +41,15 @@ def with_row_counts(kind: str) -> Callable[..., None]:
         load = recipe_loader(
             recipe, kind, preset, seed=seed, solver=solver, protocol=protocol, **counts
         )
-        run_job(load, sources, out, dry_run, ranks_per_solve=ranks_per_solve)
+        run_job(
+            load,
+            sources,
+            out,
+            dry_run,
+            extend=extend,
+            exclude=exclude,
+            ranks_per_solve=ranks_per_solve,
+        )
 
     return command
 
@@ -50,12 +62,16 @@ def maps(
     preset: Preset = None,
     solver: SolverOption = None,
     protocol: ProtocolOption = None,
+    extend: Extend = None,
+    exclude: Exclude = None,
     ranks_per_solve: RanksPerSolve = 1,
     dry_run: DryRun = False,
 ) -> None:
     """Your own sound-speed maps (.npy) to signals."""
     load = recipe_loader(recipe, "maps", preset, seed=seed, solver=solver, protocol=protocol)
-    run_job(load, sources, out, dry_run, ranks_per_solve=ranks_per_solve)
+    run_job(
+        load, sources, out, dry_run, extend=extend, exclude=exclude, ranks_per_solve=ranks_per_solve
+    )
 
 
 def demo(out: Out = Path("out/demo")) -> None:
@@ -63,4 +79,4 @@ def demo(out: Out = Path("out/demo")) -> None:
     use_one_thread()
     from ....cards.demo import DEMO_RECIPE, demo_photos
 
-    run_job(lambda: DEMO_RECIPE, demo_photos(), out, dry_run=False)
+    run_job(lambda _: DEMO_RECIPE, demo_photos(), out, dry_run=False)

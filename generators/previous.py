@@ -1,0 +1,90 @@
+"""The dataset that `--extend` names, as a planner sees it.
+
+A planner that has the keyword parameters `previous` and `exclude` supports both options. It must:
+
+1. Call `excluded = exclude.among(names)`, and return those names in `Plan.excluded`.
+2. Keep every group where `previous.placements` has it, and put a new source with its group.
+3. Return the new totals in `Plan.split_rows`. They include `previous.without(excluded)`.
+4. Make only the new rows. `Plan.rows` is asked for the indices from `previous.next_index(split)`
+   on. The job copies the old rows, with their ids, and does not solve them again.
+"""
+
+import dataclasses
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..schemas.lineage import Placement
+from ..schemas.manifest import Manifest
+from ..schemas.recipe import Recipe
+from .plan import Row
+
+POSITION = "_position"
+_PART = re.compile(r"(.+)#(?:slice)?\d[^#/.]*", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Previous:
+    """A finished dataset whose files are on this machine, with its checksums confirmed."""
+
+    name: str
+    manifest: Manifest
+    recipe: Recipe
+    files: Mapping[str, Path]
+    """Where each file that the manifest lists lies, by its relative path."""
+    tables: Mapping[str, pa.Table]
+    """For each split, the columns that hold one value a row, and each row's `POSITION`."""
+    placements: tuple[Placement, ...]
+    """Where each source lies, or lay in an earlier version until it was excluded."""
+    read_rows: Callable[[str, Sequence[int]], Iterator[Row]]
+    """Reads the whole rows at these ascending positions of a split."""
+
+    @property
+    def excluded(self) -> tuple[str, ...]:
+        return self.manifest.lineage.excluded
+
+    def without(self, excluded: Collection[str]) -> Self:
+        """This dataset less the rows of the excluded sources. Its placements all remain."""
+        names = set(excluded)
+
+        def kept(table: pa.Table) -> pa.Table:
+            sources = pc.unique(table["source"]).to_pylist()
+            gone = pa.array([each for each in sources if is_excluded(each, names)], pa.string())
+            return table.filter(pc.invert(pc.is_in(table["source"], gone)))
+
+        return dataclasses.replace(self, tables={s: kept(t) for s, t in self.tables.items()})
+
+    def row_count(self, split: str) -> int:
+        return len(self.tables[split]) if split in self.tables else 0
+
+    def column(self, split: str, name: str) -> list[Any]:
+        """The values of a column that holds one value a row."""
+        return self.tables[split][name].to_pylist() if split in self.tables else []
+
+    def next_index(self, split: str) -> int:
+        """The index of the split's first new row. The id of an excluded row is never used again."""
+        return self.manifest.lineage.issued_ids.get(split, self.manifest.splits.get(split, 0))
+
+    def sources_by_id(self) -> dict[str, str]:
+        return {
+            row_id: source
+            for split in self.tables
+            for row_id, source in zip(
+                self.column(split, "id"), self.column(split, "source"), strict=True
+            )
+        }
+
+
+def whole_and_parts(source: str) -> tuple[str, ...]:
+    """The source's name and, for `volume.mha#slice12` or `stack.npy#3`, its file's name too."""
+    part = _PART.fullmatch(source)
+    return (source, part[1]) if part else (source,)
+
+
+def is_excluded(source: str, excluded: Collection[str]) -> bool:
+    return any(name in excluded for name in whole_and_parts(source))
