@@ -10,6 +10,7 @@ from pathlib import Path
 from ...schemas.errors import InputError
 from ..readers.pictures import IMAGE_SUFFIXES
 from ..readers.tables import heading_key, read_headings, read_numbered_table, read_table
+from ..splits.patients import CASE_HEADINGS, MAY_BE_PERSON, PERSON_HEADINGS
 from .layout import Entry, Layout, word_key
 
 FILE_HEADINGS = (
@@ -20,21 +21,8 @@ _REQUIRED = {
     "file": FILE_HEADINGS,
     "label": ("label", "class", "classification", "pathology", "diagnosis", "category"),
 }
-_SUFFIXES = ("", "id", "uid", "number", "no", "nr", "num", "code", "identifier", "name")
-_PERSON_HEADINGS = (
-    *(
-        f"{person} {suffix}"
-        for person in ("patient", "subject", "participant", "person", "pt")
-        for suffix in _SUFFIXES
-    ),
-    *("patients", "pid", "pat id", "mrn"),
-)
-_MAY_BE_PERSON = re.compile(
-    r"(patient|subject|participant|person)(?!.*(age|sex|gender)$)"
-    r"|^(study|exam|accession|record)?(u?id|number|no)$"
-)
 _OPTIONAL = {
-    "patient": (*_PERSON_HEADINGS, *(f"case {suffix}" for suffix in _SUFFIXES)),
+    "patient": (*PERSON_HEADINGS, *CASE_HEADINGS),
     "mask": (
         *("mask", "masks", "mask file", "mask filename", "mask path", "mask name"),
         *("mask tumor filename", "segmentation"),
@@ -116,9 +104,9 @@ def entries_from_table(table: Path, names: Iterable[str], layout: Layout) -> lis
 def _refuse_unread_patients(table: Path, has_patients: bool) -> None:
     """To pass over a column that joins the images of one patient would let them cross the folds."""
     headings = {heading_key(each): each for each in read_headings(table, _REQUIRED)}
-    if has_patients and headings.keys() & set(map(heading_key, _PERSON_HEADINGS)):
+    if has_patients and headings.keys() & set(map(heading_key, PERSON_HEADINGS)):
         return
-    for heading in (headings[key] for key in headings if _MAY_BE_PERSON.search(key)):
+    for heading in (headings[key] for key in headings if MAY_BE_PERSON.search(key)):
         first_group: dict[str, str] = {}
         for row in read_table(table, _REQUIRED, _OPTIONAL | {"other": (heading,)}):
             other, group = _patient(row["other"]), _patient(row["patient"]) or row["file"]

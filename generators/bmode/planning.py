@@ -19,13 +19,13 @@ from ...schemas.bmode import (
 from ...schemas.errors import InputError
 from ...schemas.manifest import Provenance
 from ..plan import Plan, Row, digest, seeded_rng
+from ..splits.scan_groups import Grouping, group_images
 from ..world import World
 from .audit import Audit, read_audit
 from .collection import Collection, read_collection
 from .credits import BUSI, BUSI_AUDIT_FINGERPRINT, count_busi_images
 from .features import FeatureMaps
 from .fitting import fit_feature_maps
-from .grouping import Grouping, group_images
 
 
 def plan_bmode(

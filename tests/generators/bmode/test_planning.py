@@ -11,8 +11,8 @@ from sonoset.cards import generate
 from sonoset.generators.bmode import collection, feature_maps, plan_bmode
 from sonoset.generators.bmode.audit import read_audit
 from sonoset.generators.bmode.credits import BUSI, BUSI_AUDIT_FINGERPRINT
-from sonoset.generators.bmode.grouping import group_images
 from sonoset.generators.splits.groups import join
+from sonoset.generators.splits.scan_groups import group_images
 from sonoset.generators.world import World
 from sonoset.schemas import BmodeRecipe, InputError, load_recipe
 from support.bmode import write_bmode_folder

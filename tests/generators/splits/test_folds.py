@@ -2,18 +2,7 @@ import numpy as np
 import pytest
 
 from sonoset.generators.splits.folds import stratified_folds
-from sonoset.generators.splits.groups import join, pairs_sharing, varies_within
 from sonoset.schemas import InputError
-
-
-def test_chains_of_duplicates_and_patients_make_one_group():
-    patients = pairs_sharing([None, "a", None, "b", "a", None])
-    assert join(6, [(5, 4), *patients]).tolist() == [0, 1, 2, 3, 1, 1]
-
-
-def test_a_whole_group_is_flagged_when_one_member_differs():
-    flags = varies_within(np.array([0, 0, 0, 3, 3]), np.array([1, 1, 2, 4, 4]))
-    assert flags.tolist() == [True, True, True, False, False]
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -1,4 +1,4 @@
-"""Where each image belongs: its duplicates, its group and its fold."""
+"""B-mode images: from copies and patients to groups, and from groups to folds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from ...schemas.bmode import BmodeRecipe
+from ..bmode.collection import Collection
 from ..plan import seeded_rng
-from ..splits.folds import stratified_folds
-from ..splits.groups import Pair, join, pairs_sharing, varies_within
-from ..splits.scan_copies import find_duplicates
-from ..splits.scan_texture import views
 from ..world import World
-from .collection import Collection
+from .folds import stratified_folds
+from .groups import Pair, join, pairs_sharing, varies_within
+from .scan_copies import find_duplicates
+from .scan_texture import views
 
 
 @dataclass(frozen=True)
