@@ -8,6 +8,7 @@ import resource
 import time
 
 from sonoset.schemas import Acquisition
+from sonoset.schemas.medium import ATTENUATION
 from sonoset.solvers import Disc, Simulator, estimate_cost, hankel_field, relative_error
 
 
@@ -35,7 +36,9 @@ def main() -> None:
         for frequency, *pair in zip(ring.frequencies_hz, signals, exact, strict=True):
             print(f"  {frequency / 1e3:.0f} kHz: {relative_error(*pair):.2%}")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    cost = estimate_cost(ring, simulator.engine, attenuating=arguments.attenuation > 0)
+    cost = estimate_cost(
+        ring, simulator.engine, properties=[ATTENUATION] if arguments.attenuation else []
+    )
     print(
         f"peak memory {peak / 1e9:.2f} GB (estimated {cost.bytes_per_rank / 1e9:.2f}), "
         f"{simulator.redone} solves redone"

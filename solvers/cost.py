@@ -5,15 +5,18 @@ EPYC, to rings 32 to 550 nodes across. Shard sizes depend on them.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 from ..schemas import Acquisition
+from ..schemas.medium import ATTENUATION, Property
 from .discretisation import padded_size
-from .engines import MAX_REDUCED_GRID_SIZE
 from .solution import FIELD_VALUES_AT_ONCE
 
 ENGINE_LIBRARY_BYTES = 130e6
 FLOPS_PER_SECOND = 65e9
+MAX_REDUCED_GRID_SIZE = 256
+"""Past this size PETSc solves the whole grid: the rim's dense block would be too large for it."""
 
 
 class Cost(NamedTuple):
@@ -23,16 +26,27 @@ class Cost(NamedTuple):
 
 
 def estimate_cost(
-    acquisition: Acquisition, engine: str, *, attenuating: bool = False, ranks_per_solve: int = 1
+    acquisition: Acquisition, engine: str, *, attenuating: bool = False, **options: Any
 ) -> Cost:
-    """For maps that are water outside the ring. Nothing is timed, so every machine agrees."""
-    if engine == "frontal":
-        seconds, memory = _frontal(acquisition, attenuating)
-    else:
-        seconds, memory = _petsc(acquisition, ranks_per_solve)
+    """`engines.estimate_cost`, for callers that still pass `attenuating`."""
+    from . import engines
+
+    options = ({"properties": (ATTENUATION,)} if attenuating else {}) | options
+    return engines.estimate_cost(acquisition, engine, **options)
+
+
+def frontal_cost(acquisition: Acquisition, properties: Collection[Property], ranks: int) -> Cost:
+    return _row_cost(acquisition, *_frontal(acquisition, ATTENUATION in properties))
+
+
+def petsc_cost(acquisition: Acquisition, properties: Collection[Property], ranks: int) -> Cost:
+    return _row_cost(acquisition, *_petsc(acquisition, ranks))
+
+
+def _row_cost(acquisition: Acquisition, seconds_per_solve: float, memory: float) -> Cost:
     signal_bytes = 2 * 16 * math.prod(acquisition.signal_shape)
     return Cost(
-        (seconds + 1e-3) * len(acquisition.frequencies_hz),
+        (seconds_per_solve + 1e-3) * len(acquisition.frequencies_hz),
         round(ENGINE_LIBRARY_BYTES + memory + signal_bytes),
     )
 

@@ -1,38 +1,160 @@
-"""Which engine serves a job. Nothing here loads PETSc or starts MPI."""
+"""The table of engines, and the choice of one for a job.
 
+Importing this module loads no engine, and starts no MPI.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from importlib import metadata, util
+from typing import Any
 
-from ..schemas import InputError, SonosetError
+from ..schemas import Acquisition, InputError, SonosetError
+from ..schemas.medium import SOUND_SPEED, Property
 from ..schemas.scattering import Engine
+from .cost import Cost, frontal_cost, petsc_cost
+from .solution import Share, SolvingEngine
 
-MAX_REDUCED_GRID_SIZE = 256
-"""Past this size PETSc solves the whole grid: the rim's dense block would be too large for it."""
+
+@dataclass(frozen=True)
+class EngineEntry:
+    """What is known of an engine before it is loaded."""
+
+    load: Callable[[], Callable[[Acquisition, Share, Any], SolvingEngine]]
+    """Imports the engine and its libraries, and returns its class."""
+    cost: Callable[[Acquisition, Collection[Property], int], Cost]
+    shares_solves: bool = False
+    """Whether several ranks can work on one solve."""
+    extra_libraries: tuple[str, ...] = ()
+    """The optional packages that it needs."""
+    how_to_install: str = ""
+
+    def start(self, acquisition: Acquisition, share: Share, comm: Any) -> SolvingEngine:
+        """Set the engine up for one geometry. The arguments are those of `Simulator`."""
+        return self.load()(acquisition, share, comm)
+
+
+def _load_frontal() -> type[SolvingEngine]:
+    from .frontal.engine import FrontalEngine
+
+    return FrontalEngine
+
+
+def _load_petsc() -> type[SolvingEngine]:
+    from .petsc.direct_solver import load_petsc
+    from .petsc.engine import PetscEngine
+
+    load_petsc()
+    return PetscEngine
+
+
+ENGINES: dict[Engine, EngineEntry] = {
+    "frontal": EngineEntry(_load_frontal, frontal_cost),
+    "petsc": EngineEntry(
+        _load_petsc,
+        petsc_cost,
+        shares_solves=True,
+        extra_libraries=("petsc4py",),
+        how_to_install="conda install -c conda-forge 'petsc=*=complex_*' petsc4py "
+        "(or pip install '.[petsc]' in sonoset's checkout)",
+    ),
+}
+"""The fastest engine comes first."""
 
 
 def installed_engines() -> tuple[Engine, ...]:
-    return ("frontal", "petsc") if util.find_spec("petsc4py") else ("frontal",)
+    """List the engines whose libraries are installed, without loading any of them.
+
+    Returns:
+        Their names, the fastest first.
+    """
+    return tuple(
+        name for name, entry in ENGINES.items() if all(map(util.find_spec, entry.extra_libraries))
+    )
+
+
+def engine_problem(engine: str) -> str | None:
+    """Load an engine, to find out whether it works in this process.
+
+    A library can be installed and still fail to load, as when a cluster's module is missing.
+
+    Args:
+        engine: `frontal` or `petsc`.
+
+    Returns:
+        A sentence that says why the engine cannot be used, or None if it can.
+    """
+    try:
+        ENGINES[choose_engine(engine)].load()
+    except SonosetError as error:
+        return str(error)
+    return None
 
 
 def choose_engine(requested: str = "auto", *, ranks_per_solve: int = 1) -> Engine:
-    """The engine for a job. `auto` is `frontal`, unless several ranks share each solve."""
-    if requested not in ("auto", "petsc", "frontal"):
-        raise InputError(f"unknown solver {requested!r}; the solvers are auto, petsc and frontal")
+    """Name the engine for a job, or raise an error that says why it cannot serve.
+
+    Args:
+        requested: `frontal`, `petsc`, or `auto` for the fastest that can serve.
+        ranks_per_solve: How many MPI ranks share each solve. Only `petsc` takes more than one.
+
+    Returns:
+        `frontal` or `petsc`.
+    """
+    if requested != "auto" and requested not in ENGINES:
+        raise InputError(
+            f"unknown solver {requested!r}; the solvers are auto, {' and '.join(ENGINES)}"
+        )
     if ranks_per_solve < 1:
         raise InputError(f"a solve needs at least one rank, not {ranks_per_solve}")
-    if requested == "frontal" and ranks_per_solve > 1:
-        raise InputError("ranks can share a solve with the petsc solver only, not with frontal")
-    if requested != "petsc" and ranks_per_solve == 1:
-        return "frontal"
-    if "petsc" not in installed_engines():
-        raise SonosetError(
-            "The petsc solver needs petsc4py, which is not installed. Run: "
-            "conda install -c conda-forge 'petsc=*=complex_*' petsc4py (or pip install '.[petsc]' "
-            "in sonoset's checkout). The frontal solver needs neither, with one rank to a solve."
+    able = [name for name, entry in ENGINES.items() if entry.shares_solves or ranks_per_solve == 1]
+    chosen = next((name for name in able if requested in ("auto", name)), None)
+    if chosen is None:
+        raise InputError(
+            f"ranks can share a solve with the {able[0]} solver only, not with {requested}"
         )
-    return "petsc"
+    if chosen not in installed_engines():
+        entry = ENGINES[chosen]
+        raise SonosetError(
+            f"The {chosen} solver needs {', '.join(entry.extra_libraries)}, which is not "
+            f"installed. Run: {entry.how_to_install}. The frontal solver needs nothing more, with "
+            "one rank to a solve."
+        )
+    return chosen
 
 
 def engine_versions(engine: str) -> dict[str, str]:
-    """The versions of the libraries on which this engine's last digits depend."""
-    own = ("petsc4py",) if engine == "petsc" else ()
-    return {name: metadata.version(name) for name in (*own, "numba", "numpy", "scipy")}
+    """Give the versions of the libraries on which an engine's last digits depend.
+
+    Args:
+        engine: `frontal` or `petsc`.
+
+    Returns:
+        Each library's version, by the name of its package.
+    """
+    names = (*_entry(engine).extra_libraries, "numba", "numpy", "scipy")
+    return {name: metadata.version(name) for name in names}
+
+
+def estimate_cost(
+    acquisition: Acquisition,
+    engine: str,
+    *,
+    properties: Collection[Property] = (SOUND_SPEED,),
+    ranks_per_solve: int = 1,
+) -> Cost:
+    """Estimate the time and memory of a row. Nothing is timed, so every machine agrees.
+
+    Args:
+        acquisition: The geometry. The maps are taken to be water outside its region.
+        engine: `frontal` or `petsc`.
+        properties: The properties of which a row holds a map.
+        ranks_per_solve: How many MPI ranks share each solve.
+
+    Returns:
+        The seconds that all of a row's frequencies take, and each rank's peak memory in bytes.
+    """
+    return _entry(engine).cost(acquisition, properties, ranks_per_solve)
+
+
+def _entry(engine: Any) -> EngineEntry:
+    return ENGINES[engine]

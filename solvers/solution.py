@@ -1,12 +1,12 @@
 """What an engine is asked for, and what it gives back."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
 
-from .medium import Array
+from .medium import Array, Medium
 from .residual import check_residual, probe
 
 FIELD_VALUES_AT_ONCE = 6_000_000
@@ -30,6 +30,13 @@ class Solution(NamedTuple):
     """The grid node of each row of `fields`."""
     fields: Array
     """(nodes, sources). It has no columns unless fields were requested."""
+
+
+class SolvingEngine(Protocol):
+    """An engine that has been set up for one acquisition."""
+
+    def solve(self, medium: Medium, request: Request) -> Solution:
+        """Solve at one frequency. Raise `UnreliableSolve` if the residual is too large."""
 
 
 def source_blocks(count: int, node_count: int) -> Iterator[slice]:

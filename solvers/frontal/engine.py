@@ -39,7 +39,7 @@ def build_plan(acquisition: Acquisition) -> FrontalSetup:
 
 
 class FrontalEngine:
-    def __init__(self, acquisition: Acquisition, share: Share) -> None:
+    def __init__(self, acquisition: Acquisition, share: Share, comm: None = None) -> None:
         self._acquisition = acquisition
         region, tree, self._blocks = share(lambda: build_plan(acquisition))
         self._inside = Elimination(region, tree)

@@ -4,12 +4,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ...schemas.errors import SonosetError, import_extra
+from ...schemas.errors import SonosetError
 from ..medium import Array
 from ..residual import UnreliableSolve
 
@@ -27,11 +28,14 @@ MUMPS_CONTROLS = {
 def load_petsc() -> Any:
     """PETSc, started on this rank alone: ranks that never solve take no part in it."""
     mpi = sys.modules.get("mpi4py.MPI")
-    # PETSc's signal handlers would turn a scheduler's SIGTERM into a crash report.
-    import_extra("petsc4py", "petsc").init(
-        ["sonoset", "-no_signal_handler"], comm=mpi.COMM_SELF if mpi else None
-    )
-    return import_extra("petsc4py.PETSc", "petsc")
+    try:
+        # PETSc's signal handlers would turn a scheduler's SIGTERM into a crash report.
+        import_module("petsc4py").init(
+            ["sonoset", "-no_signal_handler"], comm=mpi.COMM_SELF if mpi else None
+        )
+        return import_module("petsc4py.PETSc")
+    except Exception as error:  # A broken build raises ImportError, OSError, ValueError and more.
+        raise SonosetError(f"petsc4py is installed but cannot be loaded: {error}") from error
 
 
 def best_package(is_shared: bool) -> str:

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from ...schemas import Acquisition
+from ..cost import MAX_REDUCED_GRID_SIZE
 from ..discretisation import symmetric_matrix
-from ..engines import MAX_REDUCED_GRID_SIZE
 from ..medium import Array, Medium
 from ..solution import Request, Share, Solution, solve_sources
 from ..subsystems import Subsystem, build_subsystem

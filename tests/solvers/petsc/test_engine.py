@@ -22,10 +22,10 @@ ALONE = "comm = None\n"
 SHARED = "from mpi4py import MPI\ncomm = MPI.COMM_WORLD\n"
 NO_MUMPS = """
 from types import SimpleNamespace
-from sonoset.solvers import petsc_solver
-bare = SimpleNamespace(**vars(petsc_solver.load_petsc()))
+from sonoset.solvers.petsc import direct_solver
+bare = SimpleNamespace(**vars(direct_solver.load_petsc()))
 bare.Sys = SimpleNamespace(hasExternalPackage=lambda name: False)
-petsc_solver.load_petsc = lambda: bare
+direct_solver.load_petsc = lambda: bare
 """
 ONE_SOLVE = """
 simulator, speed = Simulator(SMALL_RING, "petsc"), rough_map(SMALL_RING)
@@ -88,13 +88,14 @@ except SonosetError as error:
 
 def test_ranks_share_a_solve_and_its_failures():
     script = """
-from sonoset.solvers import petsc_solver, residual, simulate_wavefields
+from sonoset.solvers.petsc import direct_solver
+from sonoset.solvers import residual, simulate_wavefields
 simulator, speed = Simulator(SMALL_RING, "petsc", comm=comm), rough_map(SMALL_RING)
 fields = simulator.wavefields(speed, sources=[3])
 assert difference(fields, simulate_wavefields(speed, SMALL_RING, sources=[3])) < 1e-9
 
-solve = petsc_solver.PetscSolver.solve
-petsc_solver.PetscSolver.solve = lambda *given: 1.001 * solve(*given)
+solve = direct_solver.PetscSolver.solve
+direct_solver.PetscSolver.solve = lambda *given: 1.001 * solve(*given)
 assert difference(simulator.signals(speed), whole_grid_signals(speed, SMALL_RING)) < 1e-9
 assert simulator.redone == 1
 
