@@ -12,6 +12,7 @@ from ..generators.exclusions import Exclusions, excluded_entries
 from ..generators.job.description import Job
 from ..generators.job.folder import OutputFolder
 from ..generators.job.forecast import Forecast, forecast_job
+from ..generators.job.key_file import write_key
 from ..generators.job.settling import settle_recipe
 from ..generators.job.workspace import Workspace
 from ..generators.job.writing import check_complete, claim_folder, write_shards
@@ -23,8 +24,6 @@ from ..schemas.errors import InputError
 from ..schemas.manifest import MANIFEST_NAME, FileRecord, Manifest
 from ..schemas.recipe import Recipe
 from ..schemas.recipe_file import RECIPE_NAME, recipe_toml
-from ..schemas.scattering import ScatteringRecipe
-from ..solvers.analytic import hankel_field
 from .card.text import EXAMPLES_FIGURE, write_card
 from .dataset import StoredDataset, open_dataset
 from .dataset.as_previous import as_previous
@@ -63,6 +62,9 @@ def generate(
     with threadpool_limits(1):
         job = _prepare(recipe, sources, folder, world, ranks_per_solve, False, **options)
         workspace = claim_folder(job, folder, world)
+        if job.plan.key:
+            key = world.on_root(lambda: write_key(folder.path, job.plan.key))
+            world.progress.note(f"The key to the opaque names is {key}. Keep it private.")
         if workspace is None:
             manifest = check_complete(folder, world)
             world.progress.note(f"{folder.path} holds this dataset already.")
@@ -110,6 +112,8 @@ def _prepare(
     """From the recipe to the job. What can be refused without reading the sources comes first."""
     team = Team.of(world, ranks_per_solve)
     extended, model = world.on_root(lambda: (_open(extend, folder), _open(like, folder)))
+    if model:
+        recipe = recipe.like(model.recipe)
     settled = settle_recipe(recipe, extended.recipe if extended else None, folder, team, world)
     previous = as_previous(extended, world) if extended else None
     exclusions = Exclusions(world.on_root(lambda: excluded_entries(exclude)), previous)
@@ -135,14 +139,12 @@ def _open(address: Path | str | StoredDataset | None, out: OutputFolder) -> Stor
 
 
 def _finish(job: Job, manifest: Manifest, workspace: Workspace, folder: OutputFolder) -> Manifest:
-    from .card.figures import example_figure, png_bytes
+    from .card.examples import examples_png  # Only rank 0 loads the drawing libraries.
 
-    recipe = job.recipe
-    water = hankel_field(recipe.acquisition) if isinstance(recipe, ScatteringRecipe) else None
-    figure = example_figure(_examples(workspace.dataset, manifest), manifest.columns, water)
+    recipe, examples = job.recipe, _examples(workspace.dataset, manifest)
     files = {
         RECIPE_NAME: recipe_toml(recipe).encode(),
-        EXAMPLES_FIGURE: png_bytes(figure),
+        EXAMPLES_FIGURE: examples_png(examples, manifest.columns, recipe),
         **job.plan.extra_files,
     }
     for path, content in files.items():

@@ -1,5 +1,6 @@
 """The sources that a user leaves out with `--exclude`."""
 
+import itertools
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -33,7 +34,7 @@ class Exclusions:
         wanted = {part for entry in self.entries for part in _endings(_plain(entry))}
         whole: dict[str, set[str]] = defaultdict(set)
         partial: dict[str, set[str]] = defaultdict(set)
-        for source in {*names, *placed, *inherited}:
+        for source in itertools.chain(names, placed, inherited):
             for name in whole_and_parts(source):
                 for index, ending in enumerate(_endings(_plain(name))):
                     if ending in wanted:

@@ -34,6 +34,8 @@ class Plan:
     """The sources that `--exclude` leaves out, by the names that may be published."""
     amend: Callable[[Row], Row] | None = None
     """With `--extend`, gives an old row any columns that its version lacked."""
+    key: bytes = b""
+    """A private CSV from opaque names back to the files. It is written outside the dataset."""
 
 
 def digest(value: Any) -> str:

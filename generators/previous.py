@@ -43,6 +43,8 @@ class Previous:
     """Where each source lies, or lay in an earlier version until it was excluded."""
     read_rows: Callable[[str, Sequence[int]], Iterator[Row]]
     """Reads the whole rows at these ascending positions of a split."""
+    key: Path | None = None
+    """The private key to its opaque names, if that lies beside its folder."""
 
     @property
     def excluded(self) -> tuple[str, ...]:

@@ -10,6 +10,10 @@ from .value import Value
 
 if TYPE_CHECKING:
     import datasets
+    import pyarrow
+
+MAX_CELL_VALUES = 2**28
+"""A cell lies within one Parquet page, which must stay well below 2 GiB."""
 
 
 class Column(Value):
@@ -18,7 +22,7 @@ class Column(Value):
     description: str
     """For the card: what the column means, with its unit."""
     shape: tuple[int, ...] = ()
-    """Empty for a scalar; two or three lengths for an array; (height, width) for an image."""
+    """Empty for a scalar; up to four lengths for an array; (height, width) for an image."""
     labels: tuple[str, ...] = ()
     """The class names of a `label` column, whose rows hold an index into them."""
     minimum: float | None = None
@@ -63,9 +67,19 @@ def features(columns: Iterable[Column]) -> "datasets.Features":
             return datasets.Image()
         if column.dtype == "label":
             return datasets.ClassLabel(names=list(column.labels))
+        if len(column.shape) == 1:
+            return datasets.List(datasets.Value(column.dtype))
         if column.is_array:
-            array = {2: datasets.Array2D, 3: datasets.Array3D}[len(column.shape)]
+            array = getattr(datasets, f"Array{len(column.shape)}D")
             return array(shape=column.shape, dtype=column.dtype)
         return datasets.Value(column.dtype)
 
     return datasets.Features({column.name: feature(column) for column in columns})
+
+
+def arrow_schema(columns: Iterable[Column]) -> "pyarrow.Schema":
+    """The schema of a shard, with the features in its metadata."""
+    schema = features(columns).arrow_schema
+    # Readers before datasets 4 know a list only as Sequence, and later ones accept that name too.
+    stated = schema.metadata[b"huggingface"].replace(b'"_type": "List"', b'"_type": "Sequence"')
+    return schema.with_metadata({b"huggingface": stated})

@@ -1,11 +1,12 @@
 """What every recipe holds, whatever it makes."""
 
 from collections.abc import Iterator
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field
 
 from .details import Details, UnknownDetails
+from .errors import InputError
 from .value import Value
 
 SPLITS = ("train", "validation", "test")
@@ -30,6 +31,10 @@ class Recipe(Value):
     protocol: Literal["grouped", "paper"] = "grouped"
     rows_per_shard: Annotated[int, Field(ge=1, le=100_000, strict=True)] | None = None
     """The most rows in one file. By default it follows from the size and the number of rows."""
+
+    def like(self, model: "Recipe") -> Self:
+        """This recipe with the settings that `--like` takes from another dataset's."""
+        raise InputError(f"The option like does not apply to {self.kind} datasets.")
 
 
 def recipe_types() -> dict[str, type[Recipe]]:

@@ -1,14 +1,16 @@
 """What all scattering datasets share: the recipe's physics, and the simulated columns."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field, model_validator
 
 from .acquisition import Acquisition
-from .columns import Column
+from .columns import MAX_CELL_VALUES, Column
+from .errors import InputError
 from .recipe import Recipe
 
 PREVIEW_SIZE = 64
+_COMPLEX_PARTS = (("real", "Real"), ("imag", "Imaginary"))
 
 Engine = Literal["petsc", "frontal"]
 SolverChoice = Literal["auto", "petsc", "frontal"]
@@ -18,6 +20,26 @@ class ScatteringRecipe(Recipe):
     solver: SolverChoice = "auto"
     """A dataset's own `recipe.toml` names the engine that `auto` took."""
     acquisition: Acquisition = Acquisition.preset("ring20")
+    wavefields: Annotated[int, Field(ge=0, strict=True)] = 0
+    """How many sources of each row have their field stored at every node."""
+
+    @model_validator(mode="after")
+    def _check_row_size(self) -> Self:
+        frequencies, sources, receivers = self.acquisition.signal_shape
+        if self.wavefields > sources:
+            raise InputError(f"wavefields is {self.wavefields}, and only {sources} elements send")
+        per_source = frequencies * self.acquisition.grid_size**2
+        if self.wavefields * per_source > MAX_CELL_VALUES:
+            raise InputError(
+                f"{self.wavefields} wavefields take {8 * self.wavefields * per_source / 1e9:,.1f} "
+                "GB a row, which is too large for Parquet; on this grid and at these frequencies, "
+                f"at most {MAX_CELL_VALUES // per_source} fit"
+            )
+        if frequencies * sources * receivers > MAX_CELL_VALUES:
+            raise InputError(
+                "a row's signals are too large for Parquet; use fewer frequencies or transmitters"
+            )
+        return self
 
 
 class UnknownKindRecipe(ScatteringRecipe):
@@ -41,17 +63,7 @@ def sound_speed_column(
     )
 
 
-def attenuation_column(acquisition: Acquisition) -> Column:
-    return Column(
-        name="attenuation",
-        dtype="float32",
-        shape=acquisition.map_shape,
-        description="Attenuation at 1 MHz in dB/cm, indexed [y, x].",
-        minimum=0,
-    )
-
-
-def simulated_columns(acquisition: Acquisition) -> tuple[Column, ...]:
+def simulated_columns(acquisition: Acquisition, wavefields: int = 0) -> tuple[Column, ...]:
     """The columns that follow from a row's maps."""
     signals = (
         Column(
@@ -60,7 +72,7 @@ def simulated_columns(acquisition: Acquisition) -> tuple[Column, ...]:
             shape=acquisition.signal_shape,
             description=f"{part} part of the total field, indexed [frequency, source, receiver].",
         )
-        for suffix, part in (("real", "Real"), ("imag", "Imaginary"))
+        for suffix, part in _COMPLEX_PARTS
     )
     previews = (
         Column(
@@ -74,4 +86,26 @@ def simulated_columns(acquisition: Acquisition) -> tuple[Column, ...]:
             ("signal_preview", "the signals' log amplitude at the first frequency"),
         )
     )
-    return (*signals, *previews)
+    fields = _wavefield_columns(acquisition, wavefields) if wavefields else ()
+    return (*signals, *fields, *previews)
+
+
+def _wavefield_columns(acquisition: Acquisition, count: int) -> tuple[Column, ...]:
+    fields = (
+        Column(
+            name=f"wavefield_{suffix}",
+            dtype="float32",
+            shape=(len(acquisition.frequencies_hz), count, *acquisition.map_shape),
+            description=f"{part} part of the total field, indexed [frequency, source, y, x].",
+        )
+        for suffix, part in _COMPLEX_PARTS
+    )
+    sources = Column(
+        name="wavefield_sources",
+        dtype="int32",
+        shape=(count,),
+        description="The element that sends each wavefield, drawn at random for each row.",
+        minimum=0,
+        maximum=acquisition.element_count - 1,
+    )
+    return (*fields, sources)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ...generators.job.key_file import key_path
 from ...generators.plan import Row
 from ...generators.previous import POSITION, Previous
 from ...generators.world import World
@@ -17,6 +18,7 @@ from ...schemas.lineage import Placement
 from ...schemas.manifest import FileRecord, Manifest, sha256_of
 from .shard_reader import read_shard
 from .stored import StoredDataset
+from .stores import FolderStore
 
 
 def as_previous(dataset: StoredDataset, world: World) -> Previous:
@@ -41,7 +43,11 @@ def as_previous(dataset: StoredDataset, world: World) -> Previous:
         lambda: {split: shards.short_columns(split) for split in manifest.splits}
     )
     placements = (*manifest.lineage.retired, *_placements(tables))
-    return Previous(dataset.name, manifest, dataset.recipe, files, tables, placements, shards.rows)
+    key = key_path(dataset.store.folder) if isinstance(dataset.store, FolderStore) else None
+    key = key if key and key.is_file() else None
+    return Previous(
+        dataset.name, manifest, dataset.recipe, files, tables, placements, shards.rows, key
+    )
 
 
 @dataclass(frozen=True)

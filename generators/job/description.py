@@ -1,6 +1,6 @@
 """A job: a recipe and its plan, with everything else that is known before a row is made."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -17,6 +17,7 @@ from ..world import World
 from ..world.teams import Team
 from .extension import Extension
 from .folder import Identity
+from .schedule import Portion, schedule
 from .shards import Shard, plan_shards, row_bytes, rows_per_shard
 from .simulation import Simulation
 
@@ -63,12 +64,15 @@ class Job:
         return sum(self.plan.split_rows.values())
 
     def shards(self) -> list[Shard]:
-        # Costed for one rank to a solve: shard boundaries must not depend on how a job is run.
-        seconds = self.simulation.cost().seconds_per_row if self.simulation else 0
+        nodes = self.simulation.nodes_per_row if self.simulation else 0
         most_rows = self.recipe.rows_per_shard or rows_per_shard(
-            self.plan.split_rows, row_bytes(self.columns), seconds
+            self.plan.split_rows, row_bytes(self.columns), nodes
         )
         return plan_shards(self.plan.split_rows, most_rows)
+
+    def schedule(self, shards: Sequence[Shard]) -> list[Portion]:
+        lengths, copied = [len(each.indices) for each in shards], map(self.old_row_count, shards)
+        return schedule(lengths, list(copied), self.team.count)
 
     def identity(self) -> Identity:
         versions = {name: version(name) for name in _LIBRARIES}

@@ -1,4 +1,4 @@
-"""The output folder: whose it is, who may write to it, and how a dataset appears in it.
+"""The output folder: which job it belongs to, and how the finished dataset moves into it.
 
     OUT/.sonoset-unfinished/job/identity      what is being made
                                /run-<token>/  the workspace of the run that is making it
@@ -29,6 +29,7 @@ from ...schemas.manifest import (
 from ...schemas.recipe_file import RECIPE_NAME, load_recipe
 from ...schemas.value import Value
 from ..readers.listing import is_litter
+from .atomic import flush, move, write_atomically
 from .workspace import Workspace
 
 _START_AFRESH = "Choose another --out, or delete that folder to start afresh."
@@ -55,7 +56,7 @@ class OutputFolder:
         return read_manifest(path) if path.exists() else None
 
     def identity(self) -> Identity | None:
-        """What the folder holds or is on its way to hold. Someone's other files are an error."""
+        """The identity of the folder's finished or unfinished dataset. Other files are an error."""
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file, and --out must be a folder.")
         # Listed first: what a finishing job moves in later is accounted for by then.
@@ -95,7 +96,7 @@ class OutputFolder:
         if not self.manifest():
             # The run that holds the workspace may be finishing, or lose it to a third one.
             with contextlib.suppress(FileNotFoundError, StopIteration):
-                next(self._job.glob("run-*")).rename(self._job / run)
+                move(next(self._job.glob("run-*")), self._job / run)
         if self.manifest():
             shutil.rmtree(self.path / STAGING_NAME, ignore_errors=True)
             return None
@@ -105,29 +106,35 @@ class OutputFolder:
         with workspace.explaining_loss():
             for name in reversed(self._moved_names()):
                 if (self.path / name).exists():
-                    (self.path / name).rename(workspace.dataset / name)
+                    move(self.path / name, workspace.dataset / name)
+                    flush(self.path)
         return workspace
 
     def complete(self, workspace: Workspace) -> None:
         """Move the finished dataset into place: the card first, and the manifest last.
 
         With the card there, `load_dataset` takes nothing but shards, and they arrive in one step.
+        Each move reaches the disk before the next, so the order also holds after a power cut.
         """
         order = {CARD_NAME: 0, DATA_FOLDER: 2, MANIFEST_NAME: 3}
         names = [entry.name for entry in workspace.dataset.iterdir()]
         names.sort(key=lambda name: order.get(name, 1))
-        (workspace.path / "moving").write_text(json.dumps(names), encoding="utf-8")
-        (workspace.path / "moving").replace(self._job / "moving")
+        write_atomically(workspace.path / "moving", json.dumps(names).encode())
+        move(workspace.path / "moving", self._job / "moving")
         for name in names:
-            (workspace.dataset / name).rename(self.path / name)
+            move(workspace.dataset / name, self.path / name)
         shutil.rmtree(self.path / STAGING_NAME, ignore_errors=True)
 
     def _create_job(self, identity: Identity, run: str) -> None:
         draft = self.path / STAGING_NAME / f"draft-{run}"
         (draft / run).mkdir(parents=True)
-        (draft / "identity").write_text(identity.model_dump_json(), encoding="utf-8")
+        write_atomically(draft / "identity", identity.model_dump_json().encode())
+        for folder in (self.path, self.path.resolve().parent):
+            # A parent that we may enter but not list cannot be flushed.
+            with contextlib.suppress(PermissionError):
+                flush(folder)
         try:
-            draft.rename(self._job)
+            move(draft, self._job)
         except OSError:
             # A folder cannot be renamed onto a full one, so of two new jobs one gets here.
             if not self._job.exists():

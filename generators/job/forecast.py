@@ -13,6 +13,7 @@ from ..world import World
 from .description import Job
 from .parquet import write_parquet
 from .resources import check_disk, check_job_memory
+from .schedule import COPYING_COST
 
 SAMPLE_SECONDS = 3
 
@@ -24,6 +25,8 @@ class Forecast:
     ranks: int
     sampled_rows: int
     disk_bytes: int
+    wavefield_bytes_per_row: int
+    """Before compression."""
     memory_bytes_per_rank: int
     survey_seconds: float
     setup_seconds: float
@@ -33,11 +36,14 @@ class Forecast:
 
 
 def forecast_job(job: Job, out: Path, world: World, survey_seconds: float) -> Forecast:
-    """Collective. Every team makes the same rows at once, as busy as in the real run."""
+    """Call on every rank. All teams make the same rows, to load the machine as the job will."""
     total_rows = sum(job.plan.split_rows.values())
     check_job_memory(job, world)
     world.on_root(lambda: check_disk(job, out))
     shards = job.shards()
+    # New rows are the ones that take the time.
+    sampled = min(shards, key=job.old_row_count)
+    fresh = sampled.indices[job.old_row_count(sampled) :] or sampled.indices
     started = time.perf_counter()
     simulator = job.simulator(world)
 
@@ -48,27 +54,29 @@ def forecast_job(job: Job, out: Path, world: World, survey_seconds: float) -> Fo
             def timed(indices: range) -> tuple[int, float, int]:
                 write_parquet(path, job.columns, [])  # Loads the libraries.
                 start = time.perf_counter()
-                write_parquet(
-                    path, job.columns, job.rows(shards[0]._replace(indices=indices), solve)
-                )
+                write_parquet(path, job.columns, job.rows(sampled._replace(indices=indices), solve))
                 return len(indices), time.perf_counter() - start, path.stat().st_size
 
             if not job.team.is_leader:
                 return 0, 0, 0
             # The first row pays for warming up. It stands alone only where rows are slow.
-            first = timed(shards[0].indices[:1])
+            first = timed(fresh[:1])
             slow = job.simulation and job.simulation.cost().seconds_per_row > SAMPLE_SECONDS
-            return first if slow else timed(shards[0].indices[:100])
+            return first if slow else timed(fresh[:100])
 
     rows, seconds, size = world.on_each(sample)[0]
     setup_seconds = time.perf_counter() - started - seconds
-    busiest = sum(len(shard.indices) for shard in shards[:: job.team.count])
+    copied = sum(map(job.old_row_count, shards))
+    busiest = math.ceil((total_rows - copied + COPYING_COST * copied) / job.team.count)
     return Forecast(
         split_rows=dict(job.plan.split_rows),
         shards=len(shards),
         ranks=world.size,
         sampled_rows=rows,
         disk_bytes=math.ceil(size / rows * total_rows),
+        wavefield_bytes_per_row=8 * job.simulation.wavefield_values_per_row
+        if job.simulation
+        else 0,
         memory_bytes_per_rank=max(world.on_each(_peak_memory_bytes)),
         survey_seconds=survey_seconds,
         setup_seconds=setup_seconds,

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from PIL import Image
 
-from ...schemas.columns import Column, features
+from ...schemas.columns import Column, arrow_schema
 from ...schemas.errors import SonosetError
 from ...schemas.manifest import Statistics
 from ..plan import Row
@@ -27,8 +27,8 @@ def write_parquet(
     path: Path, columns: Sequence[Column], rows: Iterable[Row]
 ) -> dict[str, Statistics]:
     """Write the rows, one row group in memory at a time, and summarise the numeric columns."""
-    schema = features(columns).arrow_schema
-    group_rows = max(1, min(ROW_GROUP_ROWS, ROW_GROUP_BYTES // row_bytes(columns)))
+    schema = arrow_schema(columns)
+    group_rows = max(1, min(ROW_GROUP_ROWS, ROW_GROUP_BYTES // max(row_bytes(columns), 1)))
     summaries = []
     remaining = iter(rows)
     with pq.ParquetWriter(path, schema, **_encodings(columns)) as writer:
@@ -74,7 +74,7 @@ def _encodings(columns: Sequence[Column]) -> dict[str, Any]:
 
 
 def _checked_statistics(numbers: NDArray[Any], column: Column) -> Statistics:
-    """The last gate before storage: nothing is written that `verify` would refuse."""
+    """Summarise the numbers, and refuse any that `verify` would refuse."""
     if numbers.shape[1:] != column.shape:
         raise SonosetError(f"{column.name} has the shape {numbers.shape[1:]}, not {column.shape}.")
     if problem := column.range_problem(numbers):
@@ -82,12 +82,12 @@ def _checked_statistics(numbers: NDArray[Any], column: Column) -> Statistics:
     return statistics_of(numbers)
 
 
-def _nested(numbers: NDArray[Any], kind: pa.ExtensionType) -> pa.Array:
+def _nested(numbers: NDArray[Any], kind: pa.DataType) -> pa.Array:
     array = pa.array(numbers.reshape(-1))
     for length in reversed(numbers.shape[1:]):
         offsets = np.arange(0, len(array) + 1, length, dtype=np.int32)
         array = pa.ListArray.from_arrays(offsets, array)
-    return pa.ExtensionArray.from_storage(kind, array)
+    return array if pa.types.is_list(kind) else pa.ExtensionArray.from_storage(kind, array)
 
 
 def _flat(cells: list[Any], kind: pa.DataType) -> pa.Array:

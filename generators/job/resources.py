@@ -11,7 +11,7 @@ from .description import Job
 
 def check_job_memory(job: Job, world: World) -> None:
     """Call on every rank."""
-    solving = job.simulation.cost(job.team.size).bytes_per_rank if job.simulation else 0
+    solving = job.simulation.bytes_per_rank(job.team.size) if job.simulation else 0
     neighbours = world.ranks_on_machine()
     remedy = (
         "Run fewer ranks on a machine, share solves with --ranks-per-solve, or use a smaller grid"

@@ -1,4 +1,4 @@
-"""Where shards begin and end. That follows from the recipe, and never from the number of ranks."""
+"""Where shards begin and end. That follows from the recipe and the format, and nothing else."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,11 +10,11 @@ from ...schemas.columns import Column
 from ...schemas.manifest import DATA_FOLDER
 
 MAX_SHARD_BYTES = 128 * 2**20
-MAX_SHARD_SECONDS = 300
-"""What a killed rank can lose."""
+MAX_SHARD_NODES = 2**27
+"""Grid nodes times frequencies times rows. It bounds the work that a killed rank can lose."""
 MIN_SHARD_ROWS = 32
 TARGET_SHARD_COUNT = 512
-"""Enough for a few hundred ranks, and few enough for one commit to the Hub."""
+"""Small shards lose little to a kill, and few shards are quick to upload and to open."""
 MAX_FILES_PER_FOLDER = 9000
 """The Hub takes 10,000."""
 
@@ -33,13 +33,11 @@ def row_bytes(columns: Sequence[Column]) -> int:
     )
 
 
-def rows_per_shard(
-    split_rows: Mapping[str, int], bytes_per_row: int, seconds_per_row: float
-) -> int:
-    # Each split may end in a short shard, and one shard too many costs 512 ranks a second round.
+def rows_per_shard(split_rows: Mapping[str, int], bytes_per_row: int, nodes_per_row: int) -> int:
+    # Each split may end in a short shard.
     spread = math.ceil(sum(split_rows.values()) / (TARGET_SHARD_COUNT - len(split_rows)))
-    by_bytes = MAX_SHARD_BYTES // bytes_per_row
-    by_work = MAX_SHARD_SECONDS / seconds_per_row if seconds_per_row else math.inf
+    by_bytes = MAX_SHARD_BYTES // max(bytes_per_row, 1)
+    by_work = MAX_SHARD_NODES / nodes_per_row if nodes_per_row else math.inf
     return max(1, int(min(max(spread, MIN_SHARD_ROWS), by_bytes, by_work)))
 
 

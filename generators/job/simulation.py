@@ -13,12 +13,14 @@ from ...schemas.columns import Column
 from ...schemas.errors import InputError, SonosetError
 from ...schemas.medium import SOUND_SPEED, Property, properties_among
 from ...schemas.scattering import PREVIEW_SIZE, ScatteringRecipe, simulated_columns
-from ..plan import Row
+from ..plan import Row, seeded_rng
 from ..world import World
 from ..world.teams import Team
 
 LEAST_BYTES_PER_COMPLEX_VALUE = 5
 """Compression never leaves fewer of the 8 bytes of a stored complex value."""
+WRITING_BYTES_PER_COMPLEX_VALUE = 40
+"""The memory that a value takes on its way from the solver through the Parquet encoder."""
 
 
 @dataclass(frozen=True)
@@ -45,17 +47,31 @@ class Simulation:
 
     @property
     def columns(self) -> tuple[Column, ...]:
-        return simulated_columns(self.recipe.acquisition)
+        return simulated_columns(self.recipe.acquisition, self.recipe.wavefields)
+
+    @property
+    def nodes_per_row(self) -> int:
+        acquisition = self.recipe.acquisition
+        return math.prod(acquisition.map_shape) * len(acquisition.frequencies_hz)
+
+    @property
+    def wavefield_values_per_row(self) -> int:
+        return self.recipe.wavefields * self.nodes_per_row
 
     @property
     def least_bytes_per_row(self) -> int:
-        return LEAST_BYTES_PER_COMPLEX_VALUE * math.prod(self.recipe.acquisition.signal_shape)
+        signals = math.prod(self.recipe.acquisition.signal_shape)
+        return LEAST_BYTES_PER_COMPLEX_VALUE * (signals + self.wavefield_values_per_row)
+
+    def bytes_per_rank(self, ranks_per_solve: int) -> int:
+        stored = math.prod(self.recipe.acquisition.signal_shape) + self.wavefield_values_per_row
+        return self.cost(ranks_per_solve).bytes_per_rank + WRITING_BYTES_PER_COMPLEX_VALUE * stored
 
     def cost(self, ranks_per_solve: int = 1) -> solvers.Cost:
         return solvers.estimate_cost(
             self.recipe.acquisition,
             self.engine,
-            attenuating=len(self.properties) > 1,
+            properties=self.properties,
             ranks_per_solve=ranks_per_solve,
         )
 
@@ -66,18 +82,32 @@ class Simulation:
         )
 
     def complete(self, row: Row, simulator: solvers.Simulator) -> Row:
-        """Add the signals and the thumbnails to a row that has its maps."""
+        """Add the signals, any wavefields and the thumbnails to a row that has its maps."""
         # The maps are solved as they are stored, so that anyone can reproduce a row from that row.
         maps = {each.name: np.asarray(row[each.name], np.float32) for each in self.properties}
         try:
             signals = simulator.signals(**maps)
+            wavefields = self._wavefields(row["id"], maps, simulator)
         except SonosetError as error:
             raise type(error)(f"Row {row['id']}, from {row['source']}: {error}") from error
         return row | {
             "signal_real": signals.real.astype(np.float32),
             "signal_imag": signals.imag.astype(np.float32),
+            **wavefields,
             "map_preview": _thumbnail(maps[SOUND_SPEED.name]),
             "signal_preview": _thumbnail(np.log(np.abs(signals[0]) + np.finfo(float).tiny)),
+        }
+
+    def _wavefields(self, row_id: str, maps: dict[str, Any], simulator: solvers.Simulator) -> Row:
+        if not (count := self.recipe.wavefields):
+            return {}
+        rng = seeded_rng(self.recipe.seed, "wavefields", row_id)
+        sources = sorted(rng.choice(self.recipe.acquisition.element_count, count, False))
+        fields = simulator.wavefields(**maps, sources=sources)
+        return {
+            "wavefield_real": fields.real.astype(np.float32),
+            "wavefield_imag": fields.imag.astype(np.float32),
+            "wavefield_sources": np.array(sources, np.int32),
         }
 
 

@@ -1,6 +1,7 @@
 """One run's private folder: the dataset as far as it has grown, and a receipt for each shard."""
 
 import contextlib
+import pickle
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from ...schemas.errors import SonosetError
 from ...schemas.manifest import DATA_FOLDER, ShardRecord, Statistics
 from ...schemas.value import Value
 from ..plan import Row
-from .atomic import replacing
+from .atomic import flush, naming_path, replacing
 from .parquet import write_parquet
 from .shards import Shard
 
@@ -23,7 +24,7 @@ class Receipt(Value):
 
 @dataclass(frozen=True)
 class Workspace:
-    """Nothing here creates `path` itself, so a run that has lost it can write no more."""
+    """No method creates `path` itself, so a run whose folder was taken over cannot write again."""
 
     path: Path
 
@@ -38,6 +39,7 @@ class Workspace:
         own = [self.path / "partial", self.path / "receipts", self.dataset]
         for folder in [*own, self.dataset / DATA_FOLDER, *shard_folders]:
             folder.mkdir(exist_ok=True)
+            flush(folder.parent)
 
     def has_receipt(self, shard: Shard) -> bool:
         return self._receipt_path(shard).exists()
@@ -57,13 +59,30 @@ class Workspace:
             self.dataset, shard.path, split=shard.split, rows=len(shard.indices)
         )
         receipt = Receipt(record=record, statistics=statistics)
-        with self._atomically(self._receipt_path(shard)) as partial:
-            partial.write_text(receipt.model_dump_json(), encoding="utf-8")
+        # Not flushed: a resume checks each receipt against its shard, and remakes one that fails.
+        with naming_path(path := self._receipt_path(shard)):
+            path.write_text(receipt.model_dump_json(), encoding="utf-8")
         return receipt
+
+    def leave_rows(self, portion: Shard, rows: Iterable[Row]) -> None:
+        """Store a part of a shard's rows for the rank that writes that shard."""
+        path = self._portion_path(portion)
+        with naming_path(path), path.open("wb") as file:
+            for row in rows:
+                pickle.dump(row, file, pickle.HIGHEST_PROTOCOL)
+
+    def take_rows(self, portion: Shard) -> Iterator[Row]:
+        """The rows that another rank of this same run has left."""
+        path = self._portion_path(portion)
+        with path.open("rb") as file:
+            for _ in portion.indices:
+                yield pickle.load(file)
+        path.unlink()
 
     def write_file(self, relative_path: str, content: bytes) -> None:
         for folder in reversed(Path(relative_path).parents):
             (self.dataset / folder).mkdir(exist_ok=True)
+            flush((self.dataset / folder).parent)
         with self._atomically(self.dataset / relative_path) as partial:
             partial.write_bytes(content)
 
@@ -83,6 +102,9 @@ class Workspace:
     def _atomically(self, target: Path) -> contextlib.AbstractContextManager[Path]:
         # The run's name keeps this file apart from one that a displaced run still has open.
         return replacing(target, self.path / "partial" / f"{self.path.name}-{target.name}.tmp")
+
+    def _portion_path(self, portion: Shard) -> Path:
+        return self.path / "partial" / f"{self.path.name}-{portion.split}-{portion.indices.start}"
 
     def _receipt_path(self, shard: Shard) -> Path:
         return self.path / "receipts" / f"{Path(shard.path).stem}.receipt"

@@ -1,11 +1,9 @@
 """Writing a job's unfinished shards, on all ranks."""
 
-from collections.abc import Callable, Iterator
+import functools
 
 from ...schemas.errors import SonosetError
 from ...schemas.manifest import Manifest
-from ...solvers import Simulator
-from ..plan import Row
 from ..world import World
 from ..world.counting import run_counted
 from .description import Job
@@ -13,11 +11,12 @@ from .folder import OutputFolder
 from .resources import check_disk, check_job_memory
 from .shards import Shard
 from .statistics import merge_statistics
+from .team_work import write_portions
 from .workspace import Receipt, Workspace
 
 
 def claim_folder(job: Job, folder: OutputFolder, world: World) -> Workspace | None:
-    """Collective. None if the folder holds this very dataset already."""
+    """Take the folder for this job, or return None if it is finished. Call on every rank."""
     held = world.on_root(folder.identity)
     if not world.on_root(folder.manifest):
         check_job_memory(job, world)
@@ -27,7 +26,7 @@ def claim_folder(job: Job, folder: OutputFolder, world: World) -> Workspace | No
 
 
 def check_complete(folder: OutputFolder, world: World) -> Manifest:
-    """Collective. A finished folder counts as done only while its files are intact."""
+    """The manifest of a finished folder, if all its files are intact. Call on every rank."""
     manifest = world.on_root(folder.manifest)
     assert manifest
     records = [*manifest.shards, *manifest.files]
@@ -41,7 +40,7 @@ def check_complete(folder: OutputFolder, world: World) -> Manifest:
 
 
 def write_shards(job: Job, workspace: Workspace, world: World) -> Manifest:
-    """Collective. The manifest that it returns lists the shards, and no other files yet."""
+    """Write the unfinished shards, and return a manifest that lists them. Call on every rank."""
     shards = job.shards()
 
     def staged_shards() -> list[Shard]:
@@ -76,21 +75,10 @@ def write_shards(job: Job, workspace: Workspace, world: World) -> Manifest:
 
 def _write(job: Job, shards: list[Shard], workspace: Workspace, world: World) -> list[Receipt]:
     team, simulator = job.team, job.simulator(world)
-    total = sum(job.plan.split_rows.values())
+    total = job.row_count
     world.progress.start("Rows", total, total - sum(len(shard.indices) for shard in shards))
 
-    def work(count_row: Callable[[], None]) -> list[Receipt]:
-        def counted_rows(shard: Shard, solve: Simulator | None) -> Iterator[Row]:
-            for row in job.rows(shard, solve):
-                yield row
-                count_row()
-
-        with team.solving(simulator) as solve:
-            return [
-                workspace.write_shard(shard, job.columns, counted_rows(shard, solve))
-                for shard in team.share_of(shards)
-            ]
-
+    work = functools.partial(write_portions, job, shards, workspace, simulator, world)
     receipts = [receipt for share in run_counted(world, work) for receipt in share]
     if simulator and (redone := sum(world.on_each(lambda: simulator.redone * team.is_leader))):
         world.progress.note(f"{redone:,} solves failed their check and were redone the stable way.")

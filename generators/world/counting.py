@@ -1,7 +1,7 @@
 """Counting rows across ranks, and stopping all ranks when one fails, with no coordinator.
 
-The root works like any other rank and reads its mail between rows. Others never wait for it
-until they have finished. It sends each of them exactly one message: stop.
+Rank 0 also computes rows, and polls for progress messages between them. The other ranks wait for
+it only when they have finished. It sends each of them exactly one message, the order to stop.
 """
 
 import time
@@ -17,7 +17,7 @@ REPORT_SECONDS = 0.5
 _REPORT_TAG, _STOP_TAG = 1, 2
 
 
-class _Stopped(Exception):
+class Stopped(Exception):
     """Another rank has failed, and will say why."""
 
 
@@ -25,24 +25,24 @@ def run_counted(world: World, work: Callable[[Callable[[], None]], Result]) -> l
     """Run `work(count_row)` on every rank, and give every rank all results, or the failure."""
     if not world.comm:
         return [work(world.progress.advance)]
-    tally = _RootTally(world) if world.is_root else _RankTally(world)
+    counter = _RootCounter(world) if world.is_root else _RankCounter(world)
 
     def work_until_stopped() -> list[Result]:
         # An interrupt is not caught: that process leaves at once, and the launcher ends the rest.
         try:
-            results = [work(tally.count_row)]
-        except _Stopped:
+            results = [work(counter.count_row)]
+        except Stopped:
             results = []
         except Exception:
-            tally.finish("failed")
+            counter.finish("failed")
             raise
-        tally.finish("finished")
+        counter.finish("finished")
         return results
 
     return [result for results in world.on_each(work_until_stopped) for result in results]
 
 
-class _RootTally:
+class _RootCounter:
     def __init__(self, world: World) -> None:
         assert world.comm
         self._comm, self._progress = world.comm, world.progress
@@ -53,7 +53,7 @@ class _RootTally:
         self._progress.advance()
         self._read_reports()
         if self._stopped:
-            raise _Stopped
+            raise Stopped
 
     def finish(self, state: State) -> None:
         if state == "failed":
@@ -78,7 +78,7 @@ class _RootTally:
                 self._comm.send(None, rank, _STOP_TAG)
 
 
-class _RankTally:
+class _RankCounter:
     def __init__(self, world: World) -> None:
         assert world.comm
         self._comm = world.comm
@@ -91,7 +91,7 @@ class _RankTally:
         if time.monotonic() - self._reported > REPORT_SECONDS and self._sending.Test():
             self._report("working")
         if self._stop.Test():
-            raise _Stopped
+            raise Stopped
 
     def finish(self, state: State) -> None:
         previous = self._sending

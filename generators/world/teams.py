@@ -1,9 +1,9 @@
 """Groups of ranks that share each solve. Usually a team is one rank."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from ...schemas.errors import InputError, SonosetError
 from ...solvers import Simulator
@@ -11,8 +11,6 @@ from .ranks import World
 
 if TYPE_CHECKING:
     from mpi4py import MPI
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -40,10 +38,6 @@ class Team:
     @property
     def is_leader(self) -> bool:
         return not self.comm or self.comm.rank == 0
-
-    def share_of(self, items: Sequence[Item]) -> Sequence[Item]:
-        """Dealt round-robin to the leaders. A shared counter would stall while its owner solves."""
-        return items[self.number :: self.count] if self.is_leader else ()
 
     @contextlib.contextmanager
     def solving(self, simulator: Simulator | None) -> Iterator[Simulator | None]:

@@ -3,7 +3,7 @@
 import typer
 
 from .bmode import bmode
-from .scattering import demo, maps, with_row_counts
+from .scattering import demo, maps, phantoms, photos
 
 
 def register(app: typer.Typer) -> None:
@@ -12,10 +12,7 @@ def register(app: typer.Typer) -> None:
         no_args_is_help=True,
         rich_markup_mode=None,
     )
-    group.command("photos", help="Photos to maps and signals.")(with_row_counts("photos"))
-    phantoms = "Breast label volumes to maps and signals. The SOURCE 'synthetic' is built in."
-    group.command("phantoms", help=phantoms)(with_row_counts("phantoms"))
-    group.command()(maps)
-    group.command()(bmode)
+    for command in (photos, phantoms, maps, bmode):
+        group.command()(command)
     app.add_typer(group, name="generate")
     app.command()(demo)

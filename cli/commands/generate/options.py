@@ -31,3 +31,8 @@ Extend = Annotated[
     option("Keep this dataset's rows, splits and settings. Counts are the new totals.", "DATASET"),
 ]
 Exclude = Annotated[Path | None, option("Sources to leave out, one on each line.", "FILE")]
+Wavefields = Annotated[int | None, option("Store the fields of N sources in each row.", "N")]
+Positions = Annotated[
+    Path | None, option("The (x, y) of each element in metres: CSV, xlsx, npy or mat.", "FILE")
+]
+PixelSize = Annotated[float | None, option("For files that do not state their own.", "X")]

@@ -6,7 +6,7 @@ import datasets
 import pytest
 
 from sonoset.cards import generate
-from sonoset.cards.card import figures
+from sonoset.cards.card import examples
 from sonoset.generators.job import description as job
 from sonoset.generators.world import World
 from sonoset.schemas import InputError, SonosetError
@@ -42,8 +42,7 @@ def kill():
 
 @pytest.fixture(autouse=True)
 def quick_figure(monkeypatch):
-    monkeypatch.setattr(figures, "example_figure", lambda *_: None)
-    monkeypatch.setattr(figures, "png_bytes", lambda _: b"picture")
+    monkeypatch.setattr(examples, "examples_png", lambda *_: b"picture")
 
 
 @pytest.fixture

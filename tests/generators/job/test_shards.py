@@ -23,13 +23,13 @@ def test_shards_hold_each_row_once_and_none_is_empty(train, test, most):
     assert len({shard.path for shard in shards}) == len(shards)
 
 
-def test_the_papers_rows_give_512_ranks_one_shard_each_at_most():
+def test_the_papers_rows_make_up_to_512_shards():
     splits = {"train": 80_000, "validation": 1000}
-    assert 500 <= len(plan_shards(splits, rows_per_shard(splits, 10**5, 0.01))) <= 512
+    assert 500 <= len(plan_shards(splits, rows_per_shard(splits, 10**5, 128**2))) <= 512
 
 
 def test_slow_rows_make_shards_of_minutes_in_folders_that_the_hub_takes():
-    assert rows_per_shard({"train": 80_000}, 5 * 10**6, 120) == 2
+    assert rows_per_shard({"train": 80_000}, 5 * 10**6, 4 * 4096**2) == 2
     folders = Counter(shard.path.rsplit("/", 1)[0] for shard in plan_shards({"train": 80_000}, 2))
     assert max(folders.values()) < 10_000
 
