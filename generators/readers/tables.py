@@ -1,13 +1,14 @@
 """Tables as people save them: CSV with any usual delimiter, or an Excel workbook."""
 
 import contextlib
-import csv
 import itertools
+import math
 import re
 import unicodedata
 import warnings
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, TextIO
@@ -16,15 +17,23 @@ from ...schemas.errors import InputError
 from ...schemas.text import open_text
 
 Headings = Mapping[str, Collection[str]]
-"""Our name for each column, and the headings that stand for it, the preferred one first."""
+"""For each column, the caller's name for it and the headings that are accepted, best first."""
 _Lines = Iterator[tuple[int, Sequence[str]]]
 
 MAX_TITLE_LINES = 100
 MAX_LINE_CHARACTERS = 1_000_000
 MAX_WORKBOOK_BYTES = 256 * 2**20
 MAX_SHEET_ROWS = 2**20
+MAX_SHEET_CELLS = 2**26
+WORKBOOK_ERROR = "#ERROR!"
+"""The text of a workbook's error cell, such as #REF! or #N/A. pandas does not say which."""
 
 _DELIMITERS = ",;\t|"
+_RECORDS_AT_A_TIME = 2000
+_SPARE_COLUMNS = 8
+"""Room to the right of a CSV's heading, for trailing delimiters."""
+_WORKBOOK_DIGITS = 15
+"""Spreadsheets keep this many digits of a number, and write zeros for the rest."""
 _NONE: Headings = MappingProxyType({})
 
 
@@ -34,7 +43,7 @@ def read_table(
     """Stream the rows below the heading, as stripped text. An absent optional column gives "".
 
     Headings match whatever their case, spaces, hyphens and underscores. Title rows, blank rows
-    and repeats of the heading are passed over.
+    and repeats of the heading are skipped.
     """
     return (row for _, row in read_numbered_table(path, required, optional))
 
@@ -67,7 +76,7 @@ def _tables(path: Path, required: Headings) -> Iterator[_Lines]:
     suffix = path.suffix.lower()
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
         raise InputError(f"{path} cannot be read in this format. Save it as xlsx or CSV.")
-    return (_workbook_lines if suffix in (".xlsx", ".xlsm") else _csv_lines)(path, required)
+    return (_workbook_tables if suffix in (".xlsx", ".xlsm") else _csv_tables)(path, required)
 
 
 def _rows(path: Path, lines: _Lines, wanted: Headings) -> Iterator[tuple[int, dict[str, str]]]:
@@ -86,18 +95,21 @@ def _rows(path: Path, lines: _Lines, wanted: Headings) -> Iterator[tuple[int, di
     repeated = blank | {name: heading[place].strip() for name, place in places}
     width = len(heading)
     for number, cells in lines:
-        if len(cells) != width:
-            if "".join(cells[width:]).strip():
-                raise InputError(
-                    f"{path}, line {number}: {len(cells)} cells under {width} headings. "
-                    "A value that holds the delimiter needs quotation marks."
-                )
-            cells = [*cells, *[""] * (width - len(cells))]
+        if len(cells) > width and "".join(cells[width:]).strip():
+            used = max(place for place, cell in enumerate(cells, 1) if cell.strip())
+            raise InputError(f"{path}, line {number}: {_too_many_cells(used, width)}")
         row = blank.copy()
         for name, place in places:
             row[name] = cells[place].strip()
         if row != blank and row != repeated:
             yield number, row
+
+
+def _too_many_cells(count: int, width: int) -> str:
+    return (
+        f"{count:,} cells under {width} headings. "
+        "A value that holds the delimiter needs quotation marks."
+    )
 
 
 def heading_key(heading: str) -> str:
@@ -109,82 +121,128 @@ def _is_heading(cells: Iterable[str], required: Headings) -> bool:
     return all(not keys.isdisjoint(map(heading_key, headings)) for headings in required.values())
 
 
-def _csv_lines(path: Path, required: Headings) -> Iterator[_Lines]:
+def _csv_tables(path: Path, required: Headings) -> Iterator[_Lines]:
     """The file's table, from its heading on, if it has one."""
     with open_text(path) as stream:
-        lines = _bounded_lines(path, stream)
-        for skipped, line in enumerate(itertools.islice(lines, MAX_TITLE_LINES)):
+        for number in range(1, MAX_TITLE_LINES + 1):
+            start, line = stream.tell(), stream.readline(MAX_LINE_CHARACTERS)
+            if len(line) == MAX_LINE_CHARACTERS:
+                raise InputError(
+                    f"{path} has a line of {MAX_LINE_CHARACTERS:,} characters or more."
+                )
             for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
                 if _is_heading(line.split(delimiter), required):
-                    yield _records(path, itertools.chain([line], lines), delimiter, skipped)
+                    yield _CsvTable(path, stream, start, number, delimiter).lines()
                     return
 
 
-def _bounded_lines(path: Path, stream: TextIO) -> Iterator[str]:
-    while line := stream.readline(MAX_LINE_CHARACTERS):
-        if len(line) == MAX_LINE_CHARACTERS:
-            raise InputError(f"{path} has a line of {MAX_LINE_CHARACTERS:,} characters or more.")
-        yield line
+@dataclass(frozen=True)
+class _CsvTable:
+    path: Path
+    stream: TextIO
+    start: int
+    """The heading's position in the stream."""
+    first_line: int
+    delimiter: str
+
+    def lines(self) -> _Lines:
+        import pandas
+
+        width = 0
+        try:
+            width = self._read(nrows=1).shape[1]
+            for number, _, cells in self._records(width):
+                yield number, cells if any(cells[width:]) else cells[:width]
+        except pandas.errors.ParserError as error:
+            raise InputError(self._explain(str(error), width)) from error
+
+    def _read(self, **options: Any) -> Any:
+        import pandas
+
+        self.stream.seek(self.start)
+        return pandas.read_csv(
+            self.stream,
+            sep=self.delimiter,
+            header=None,
+            dtype=object,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            **options,
+        )
+
+    def _records(self, width: int, count: int | None = None) -> Iterator[tuple[int, int, Any]]:
+        """Each record's first line, the line after its last, and its cells."""
+        number, columns = self.first_line, range(width + _SPARE_COLUMNS)
+        with self._read(names=columns, nrows=count, chunksize=_RECORDS_AT_A_TIME) as frames:
+            for frame in frames:
+                for cells in frame.to_numpy().tolist():
+                    text = "".join(cells)
+                    first, number = number, number + 1 + (text.count("\n") or text.count("\r"))
+                    yield first, number, cells
+
+    def _explain(self, complaint: str, width: int) -> str:
+        """Name the line at fault. pandas counts records, and a record may span several lines."""
+        if found := re.search(r"EOF inside string starting at row (\d+)", complaint):
+            before, problem = int(found[1]), "a quotation mark is never closed."
+        elif found := re.search(r"in line (\d+), saw (\d+)", complaint):
+            before, problem = int(found[1]) - 1, _too_many_cells(int(found[2]), width)
+        else:
+            return f"{self.path} cannot be read as CSV: {complaint.strip()}"
+        ends = (end for _, end, _ in self._records(width, before)) if before else ()
+        return f"{self.path}, line {max(ends, default=self.first_line)}: {problem}"
 
 
-def _records(path: Path, lines: Iterator[str], delimiter: str, skipped: int) -> _Lines:
-    # Strict parsing would refuse a space after a closing quotation mark. One that never closes
-    # shows instead by swallowing the empty line that is added here.
-    reader = csv.reader(itertools.chain(lines, ["\n"]), delimiter=delimiter, skipinitialspace=True)
-    start = skipped + 1
-    try:
-        held = start, next(reader)
-        start = skipped + reader.line_num + 1
-        for cells in reader:
-            yield held
-            held = start, cells
-            start = skipped + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}, line {start}: {error}. Is a quotation mark open?") from error
-    if held[1]:
-        raise InputError(f"{path}, line {held[0]}: a quotation mark is never closed.")
-
-
-def _workbook_lines(path: Path, required: Headings) -> Iterator[_Lines]:
+def _workbook_tables(path: Path, required: Headings) -> Iterator[_Lines]:
     """The table of each visible sheet that has one, from its heading on."""
-    import openpyxl
+    import pandas
 
     with _workbook_errors(path), zipfile.ZipFile(path) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
     if unpacked > MAX_WORKBOOK_BYTES:
         raise InputError(f"{path} unpacks to more than {MAX_WORKBOOK_BYTES // 2**20} MiB.")
-    with _workbook_errors(path), warnings.catch_warnings(action="ignore"):
-        workbook = openpyxl.load_workbook(path, read_only=True, data_only=True)
-    with contextlib.closing(workbook):
-        for sheet in workbook.worksheets:
-            lines = _sheet_lines(path, sheet)
-            for number, cells in itertools.islice(lines, MAX_TITLE_LINES):
-                if sheet.sheet_state == "visible" and _is_heading(cells, required):
-                    # A note beside the table shifts no cell, as a stray delimiter would.
-                    table = ((line, row[: len(cells)]) for line, row in lines)
-                    yield itertools.chain([(number, cells)], table)
-                    break
-
-
-def _sheet_lines(path: Path, sheet: Any) -> _Lines:
     with _workbook_errors(path):
-        # Some programs record a wrong size, which would cut the sheet short.
-        sheet.reset_dimensions()
-        rows = itertools.islice(sheet.iter_rows(values_only=True), MAX_SHEET_ROWS)
-        for number, values in enumerate(rows, 1):
-            yield number, [_cell_text(value) for value in values]
+        workbook = pandas.ExcelFile(path, engine="openpyxl")
+    with workbook:
+        for sheet in workbook.book.worksheets:
+            if sheet.sheet_state != "visible":
+                continue
+            # pandas fills the whole rectangle, however few of its cells are used.
+            area = (sheet.max_row or 0) * (sheet.max_column or 0)
+            for number, cells in _sheet_lines(path, workbook, sheet.title, MAX_TITLE_LINES):
+                if not _is_heading(cells, required):
+                    continue
+                if area > MAX_SHEET_CELLS:
+                    raise InputError(
+                        f"The sheet {sheet.title!r} of {path} spans {area:,} cells. Delete its "
+                        "unused rows and columns, or save it as CSV."
+                    )
+                lines = _sheet_lines(path, workbook, sheet.title, MAX_SHEET_ROWS)
+                yield itertools.islice(lines, number - 1, None)
+                break
+
+
+def _sheet_lines(path: Path, workbook: Any, sheet: str, count: int) -> _Lines:
+    with _workbook_errors(path):
+        frame = workbook.parse(sheet, header=None, nrows=count, dtype=object, na_filter=False)
+    for number, values in enumerate(frame.to_numpy(), 1):
+        yield number, [_cell_text(value) for value in values]
 
 
 def _cell_text(value: object) -> str:
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return "" if value is None else str(value)
+    if isinstance(value, float) and math.isnan(value):
+        return WORKBOOK_ERROR
+    if isinstance(value, int) and abs(value) >= 10**_WORKBOOK_DIGITS:
+        return f"{value:.{_WORKBOOK_DIGITS - 1}E}"
+    return str(value)
 
 
 @contextlib.contextmanager
 def _workbook_errors(path: Path) -> Iterator[None]:
     try:
-        yield
+        # openpyxl warns about each feature that it ignores, such as data validation.
+        with warnings.catch_warnings(action="ignore"):
+            yield
     except Exception as error:
         # A damaged workbook fails in the zip, the XML or the cells, each with its own types.
         raise InputError(f"{path} is not an xlsx workbook that can be read ({error}).") from error

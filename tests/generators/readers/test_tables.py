@@ -3,6 +3,7 @@ import tracemalloc
 import zipfile
 
 import openpyxl
+import pandas  # noqa: F401 (Loaded before memory is measured.)
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -39,6 +40,7 @@ def read(tmp_path, text, encoding="utf-8"):
         "sep=;\nFile;LABEL;Patient ID\na.png;bénin;7\nb, c.png;normal\n",
         "Image-Name\tlabel\tPatientID\t\na.png\tbénin\t7\t\nb, c.png\tnormal\t\t\n",
         ' patient id , "label" , file \n 7 , bénin , a.png \n, normal , "b, c.png" \n',
+        'file,label,"a, b\nc",patient id\na.png,bénin,,7\n"b, c.png",normal\n',
         'note,file,label,patient id\n"two\nlines",a.png,bénin,7\n,"b, c.png",normal,\n',
     ],
 )
@@ -63,10 +65,14 @@ def test_an_absent_optional_column_is_empty(tmp_path):
         ("title\nfile,label,Label\n", "line 2: two columns are headed 'label'"),
         ("file,label\na,b\nb, c.png,normal\n", "line 3: 3 cells under 2 headings"),
         ('file,label\na,"b\nc,d\n', "line 2: a quotation mark is never closed"),
-        ('file,label\na,"b\n' + "c,d\n" * 40_000, "line 2: field larger"),
-        ("file,label\n" + "," * 1_000_000, "a line of 1,000,000 characters"),
+        ('file,label\na,"b\n' + "c,d\n" * 40_000, "line 2: a quotation mark is never closed"),
+        ('title\nfile,label\n"a\nb",c\nd,"e\n', "line 5: a quotation mark is never closed"),
+        ('file,label,"note\na,b\n', "line 1: a quotation mark is never closed"),
+        ('file,label\n"a\nb",c\n' + "d," * 30, "line 4: 31 cells under 2 headings"),
+        ("file,label\n" + "a,b\n" * 1999 + "d," * 30, "line 2001: .* cells under 2 headings"),
+        ("title" + "," * 1_000_000, "a line of 1,000,000 characters"),
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_a_doubtful_table_is_refused_with_its_line(tmp_path, text, message):
     with pytest.raises(InputError, match=f"table.csv.*{message}"):
@@ -83,24 +89,25 @@ def test_lines_are_counted_as_an_editor_does(tmp_path):
 @given(
     cells=st.lists(st.text(',;\t|"\n aé', max_size=8).map("x{}x".format), min_size=1, max_size=5),
     delimiter=st.sampled_from(",;\t|"),
+    line_end=st.sampled_from(["\r\n", "\n", "\r"]),
 )
-def test_whatever_csv_writes_is_read_back(tmp_path_factory, cells, delimiter):
+def test_whatever_csv_writes_is_read_back(tmp_path_factory, cells, delimiter, line_end):
     path = tmp_path_factory.mktemp("table") / "table.csv"
     with path.open("w", newline="", encoding="utf-8") as stream:
         rows = [("file", "label"), *((cell, cell) for cell in cells)]
-        csv.writer(stream, delimiter=delimiter).writerows(rows)
+        csv.writer(stream, delimiter=delimiter, lineterminator=line_end).writerows(rows)
     assert [row["label"] for row in read_table(path, REQUIRED)] == cells
 
 
 def test_a_long_table_is_streamed(tmp_path):
     path = tmp_path / "table.csv"
-    path.write_text("file,label\n" + f"{'a' * 100},b\n" * 30_000)
+    path.write_text("file,label\n" + f"{'a' * 100},b\n" * 60_000)
     tracemalloc.start()
     count = sum(1 for _ in read_table(path, REQUIRED))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert count == 30_000
-    assert peak < path.stat().st_size / 10
+    assert count == 60_000
+    assert peak < path.stat().st_size / 3
 
 
 @pytest.fixture
@@ -123,6 +130,28 @@ def workbook(tmp_path):
 
 def test_every_visible_sheet_with_the_heading_is_read(workbook):
     assert list(read_table(workbook, REQUIRED, OPTIONAL)) == ROWS
+
+
+def test_a_workbook_keeps_its_text_and_marks_errors_and_lost_digits(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["file", "label"], ["007", "NA"], [], [1.5, "#REF!"], [12345678901234567, None]):
+        book.active.append(row)
+    book.save(tmp_path / "table.xlsx")
+    rows = read_numbered_table(tmp_path / "table.xlsx", REQUIRED)
+    assert [(line, *row.values()) for line, row in rows] == [
+        (2, "007", "NA"),
+        (4, "1.5", "#ERROR!"),
+        (5, "1.23456789012346E+16", ""),
+    ]
+
+
+def test_a_sheet_with_a_far_stray_cell_is_refused_before_it_is_filled(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["file", "label"])
+    book.active["XFD1000000"] = "stray"
+    book.save(tmp_path / "table.xlsx")
+    with pytest.raises(InputError, match="unused rows and columns"):
+        list(read_table(tmp_path / "table.xlsx", REQUIRED))
 
 
 def test_a_workbook_that_unpacks_too_far_is_refused(workbook, monkeypatch):
