@@ -13,8 +13,9 @@ from ..generators.world.launcher import launched_rank
 
 RENDEZVOUS_SECONDS = 10
 HEAD_START_SECONDS = 2
-"""A launcher ends all ranks when one leaves, so the others give the first time to speak."""
+"""A launcher kills all ranks when one exits, so the others wait this long for rank 0 to print."""
 SHOW_CURSOR = "\x1b[?25h"
+_STOPS = (signal.SIGINT, signal.SIGTERM)
 
 
 @contextlib.contextmanager
@@ -32,28 +33,42 @@ def one_message_on_failure() -> Iterator[None]:
 
 
 def leave_at_once_when_stopped() -> None:
-    """For work that survives a kill, and so needs no tidying after Ctrl-C or a scheduler's SIGTERM.
+    """Exit without cleanup on Ctrl-C or SIGTERM. For commands that can resume after a kill.
 
-    An exception would not do: one that is raised inside a compiler's callback is swallowed.
+    Raising an exception would not work: Numba's compiler swallows one raised in its callbacks.
     """
-    stops = (signal.SIGINT, signal.SIGTERM)
+    for stop in _STOPS:
+        signal.signal(stop, lambda number, _frame: _leave(number))
 
-    def leave(number: int, _frame: object) -> None:
-        for stop in stops:
-            signal.signal(stop, signal.SIG_IGN)
-        if launched_rank(os.environ):
-            time.sleep(HEAD_START_SECONDS)
-        else:
-            below_the_bar = f"{SHOW_CURSOR}\n" if os.isatty(2) else ""
-            message = f"Stopped by {signal.Signals(number).name}. The same command resumes.\n"
-            # The signal may have arrived in the middle of a write to sys.stderr.
-            with contextlib.suppress(OSError):
-                os.write(2, (below_the_bar + message).encode())
-        # An orderly exit would wait in MPI_Finalize for ranks that may never get there.
-        os._exit(128 + number)
 
-    for stop in stops:
-        signal.signal(stop, leave)
+@contextlib.contextmanager
+def leaving_after_cleanup_when_stopped() -> Iterator[None]:
+    """On Ctrl-C or SIGTERM, unwind the block and then exit without waiting for other threads."""
+
+    def interrupt(number: int, _frame: object) -> NoReturn:
+        raise KeyboardInterrupt(number)
+
+    for stop in _STOPS:
+        signal.signal(stop, interrupt)
+    try:
+        yield
+    except KeyboardInterrupt as stopped:
+        _leave(*stopped.args)
+
+
+def _leave(signal_number: int) -> NoReturn:
+    for stop in _STOPS:
+        signal.signal(stop, signal.SIG_IGN)
+    if launched_rank(os.environ):
+        time.sleep(HEAD_START_SECONDS)
+    else:
+        below_the_bar = f"{SHOW_CURSOR}\n" if os.isatty(2) else ""
+        message = f"Stopped by {signal.Signals(signal_number).name}. The same command resumes.\n"
+        # The signal may have arrived in the middle of a write to sys.stderr.
+        with contextlib.suppress(OSError):
+            os.write(2, (below_the_bar + message).encode())
+    # An orderly exit would wait in MPI_Finalize for ranks that may never get there.
+    os._exit(128 + signal_number)
 
 
 def _describe(error: Exception) -> str:
@@ -71,8 +86,8 @@ def _describe(error: Exception) -> str:
 def _fail(message: str, rank: int, errors: TextIO) -> NoReturn:
     mpi = sys.modules.get("mpi4py.MPI")
     if mpi and mpi.Is_initialized() and mpi.COMM_WORLD.size > 1:
-        # Collective steps hand an error to all ranks, which then meet here. A rank that failed
-        # between such steps waits in vain, and has to end the job itself.
+        # World's collectives raise an error on all ranks, which then reach this barrier. If the
+        # others do not come, this rank failed alone, and it must abort the job itself.
         meeting, deadline = mpi.COMM_WORLD.Ibarrier(), time.monotonic() + RENDEZVOUS_SECONDS
         while not meeting.Test():
             if time.monotonic() > deadline:

@@ -1,10 +1,12 @@
 """`sonoset fetch`."""
 
-import signal
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from ..exits import leaving_after_cleanup_when_stopped
+from ..ranks import one_process
 
 
 def register(app: typer.Typer) -> None:
@@ -13,6 +15,7 @@ def register(app: typer.Typer) -> None:
     app.add_typer(fetch, name="fetch")
 
 
+@one_process()
 def open_images(
     count: Annotated[int, typer.Option(help="How many photos.")],
     out: Annotated[Path, typer.Option(help="The folder to fill.")],
@@ -28,27 +31,19 @@ def open_images(
 ) -> None:
     """Download photos with their attribution. Run it again to resume, or to get more."""
     from ...generators.fetch.open_images import METADATA_URL, PHOTOS_URL, fetch_open_images
-    from ...generators.world import World
     from ..console import console_progress
 
-    # A scheduler's stop then tidies up as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with console_progress() as progress:
-        world = World.launched(progress)
-        fetched = world.on_root(
-            lambda: fetch_open_images(
-                count,
-                out,
-                seed=seed,
-                split=split,
-                workers=workers,
-                photos_url=PHOTOS_URL if photos_url is None else photos_url,
-                metadata_url=METADATA_URL if metadata_url is None else metadata_url,
-                progress=progress,
-            )
+    with leaving_after_cleanup_when_stopped(), console_progress() as progress:
+        fetched = fetch_open_images(
+            count,
+            out,
+            seed=seed,
+            split=split,
+            workers=workers,
+            photos_url=PHOTOS_URL if photos_url is None else photos_url,
+            metadata_url=METADATA_URL if metadata_url is None else metadata_url,
+            progress=progress,
         )
-    if not world.is_root:
-        return
     print(
         f"{count:,} photos are in {out}: {fetched.downloaded:,} downloaded, "
         f"{fetched.already_there:,} there already."

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ...schemas.errors import InputError
+from ..job.atomic import replacing
 from ..photos.attribution import OPEN_IMAGES_ID
 from ..readers.tables import read_table
 
@@ -42,7 +43,7 @@ def _ranked(listing: Path, seed: int, after: bytes) -> Iterator[tuple[bytes, Ent
     required = {name: [name] for name in _CREDIT}
     optional = {name: [name] for name in HEADINGS if name not in _CREDIT}
     for row in read_table(listing, required, optional):
-        # An id becomes a file's name and part of an address, so nothing else is taken for one.
+        # The id becomes part of a path and a URL, so malformed ones are skipped.
         if OPEN_IMAGES_ID.fullmatch(row["ImageID"]):
             rank = hashlib.sha256(f"{seed} {row['ImageID']}".encode()).digest()
             if rank > after:
@@ -61,22 +62,22 @@ def check_credits(table: Path) -> None:
 
 
 def add_credits(table: Path, entries: Iterable[Entry], scratch: Path) -> None:
-    """Add the rows that `table` lacks, all or none. The rows that it has stay as they are."""
+    """Append the rows that `table` lacks, atomically. Its existing rows are not rewritten."""
     lacking = {entry[0]: entry for entry in entries}
     if table.exists():
         for row in read_table(table, {"ImageID": ["ImageID"]}):
             lacking.pop(row["ImageID"], None)
     if not lacking:
         return
-    if table.exists():
-        shutil.copyfile(table, scratch)
-    else:
-        scratch.write_bytes(",".join(HEADINGS).encode())
-    with scratch.open("rb") as file:
-        file.seek(-1, os.SEEK_END)
-        line_is_open = file.read() != b"\n"
-    with scratch.open("a", encoding="utf-8", newline="") as stream:
-        stream.write("\r\n" * line_is_open)
-        csv.writer(stream).writerows(lacking.values())
     table.parent.mkdir(exist_ok=True)
-    scratch.replace(table)
+    with replacing(table, scratch) as partial:
+        if table.exists():
+            shutil.copyfile(table, partial)
+        else:
+            partial.write_bytes(",".join(HEADINGS).encode())
+        with partial.open("rb") as file:
+            file.seek(-1, os.SEEK_END)
+            lacks_line_end = file.read() != b"\n"
+        with partial.open("a", encoding="utf-8", newline="") as stream:
+            stream.write("\r\n" * lacks_line_end)
+            csv.writer(stream).writerows(lacking.values())

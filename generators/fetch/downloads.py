@@ -1,4 +1,4 @@
-"""Downloads that outlast a busy server and a dropped connection."""
+"""HTTP downloads, retried with exponential backoff."""
 
 from collections.abc import Callable
 from typing import BinaryIO, TypeVar
@@ -33,14 +33,14 @@ def open_client(connections: int) -> httpx2.Client:
 def download_photo(client: httpx2.Client, url: str) -> bytes | None:
     """The photo's bytes, or None if the source has no usable photo there.
 
-    Any other failure is an error: to pass over it would let the network choose the photos.
+    Any other failure is an error. Skipping the photo would make the choice depend on the network.
     """
 
     def attempt() -> bytes | None:
         with client.stream("GET", url) as response:
             if response.status_code in (httpx2.codes.NOT_FOUND, httpx2.codes.GONE):
                 return None
-            _check(response)
+            _check_response(response)
             data = bytearray()
             for chunk in response.iter_bytes():
                 data += chunk
@@ -57,7 +57,7 @@ def download_photo(client: httpx2.Client, url: str) -> bytes | None:
 
 
 def download_listing(client: httpx2.Client, url: str, file: BinaryIO, progress: Progress) -> None:
-    """Write a large file. After a dropped connection it goes on from the last byte."""
+    """Download a large file into `file`, resuming from the last byte after a dropped connection."""
     version: str | None = None
     total = 0
 
@@ -65,7 +65,7 @@ def download_listing(client: httpx2.Client, url: str, file: BinaryIO, progress: 
         nonlocal version, total
         rest = {"Range": f"bytes={file.tell()}-", "If-Range": version} if version else {}
         with client.stream("GET", url, headers=rest) as response:
-            _check(response)
+            _check_response(response)
             if response.status_code != httpx2.codes.PARTIAL_CONTENT:
                 file.seek(0)
                 file.truncate()
@@ -83,7 +83,7 @@ def download_listing(client: httpx2.Client, url: str, file: BinaryIO, progress: 
     _with_retries(url, attempt)
 
 
-def _check(response: httpx2.Response) -> None:
+def _check_response(response: httpx2.Response) -> None:
     response.raise_for_status()
     if response.headers.get("Content-Type", "").startswith("text/html"):
         raise SonosetError(
@@ -93,7 +93,7 @@ def _check(response: httpx2.Response) -> None:
 
 def _with_retries(url: str, attempt: Callable[[], Result]) -> Result:
     retrying = tenacity.Retrying(
-        retry=tenacity.retry_if_exception(_may_pass),
+        retry=tenacity.retry_if_exception(_is_temporary),
         stop=tenacity.stop_after_attempt(ATTEMPTS),
         wait=tenacity.wait_random_exponential(FIRST_WAIT_SECONDS, min=FIRST_WAIT_SECONDS),
         reraise=True,
@@ -108,7 +108,7 @@ def _with_retries(url: str, attempt: Callable[[], Result]) -> Result:
         raise SonosetError(f"{url} could not be fetched: {reason}.") from error
 
 
-def _may_pass(error: BaseException) -> bool:
+def _is_temporary(error: BaseException) -> bool:
     if isinstance(error, httpx2.HTTPStatusError):
         return error.response.is_server_error or error.response.status_code in (408, 429)
     if isinstance(error, httpx2.UnsupportedProtocol):

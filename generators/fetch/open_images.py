@@ -2,17 +2,17 @@
 
 import contextlib
 import os
-import queue
 import uuid
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
-from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import httpx2
 
 from ...schemas.errors import InputError, SonosetError
 from ...schemas.progress import Progress
+from ..job.atomic import replacing
 from ..plan import digest
 from .catalogue import Entry, add_credits, check_credits, in_seeded_order
 from .downloads import download_listing, download_photo, open_client
@@ -29,7 +29,7 @@ SPLIT_SIZES = {"train": 1_743_042, "validation": 41_620, "test": 125_436}
 WORK_FOLDER = ".sonoset-fetch"
 MAX_WORKERS = 128
 MAX_MISSING_LEAD = 200
-"""By how many the missing photos may outnumber the found, before the address is doubted."""
+"""The run stops when missing photos outnumber found ones by this many: the address is wrong."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,21 @@ def fetch_open_images(
     metadata_url: str = METADATA_URL,
     progress: Progress | None = None,
 ) -> Fetched:
-    """Put the first `count` photos of the seed's order that exist into `out/<split>/data/`."""
+    """Download photos from Open Images, with their attribution. A second call resumes.
+
+    Args:
+        count: How many photos. The first `count` that exist, in the seeded order, are taken.
+        out: The folder to fill. Photos go into `out/<split>/data/`.
+        seed: Orders the whole list of photos.
+        split: Open Images' "train", "validation" or "test".
+        workers: How many downloads run at a time.
+        photos_url: The address that holds `<split>/<id>.jpg`.
+        metadata_url: The address that holds the official CSV lists.
+        progress: Receives progress reports.
+
+    Returns:
+        Counts of the photos that were downloaded, already there and missing.
+    """
     if split not in LISTINGS:
         raise InputError(f"The split must be one of {', '.join(LISTINGS)}.")
     if not 1 <= count <= SPLIT_SIZES[split]:
@@ -67,20 +81,22 @@ def fetch_open_images(
         url = f"{metadata_url.rstrip('/')}/{LISTINGS[split]}"
         candidates = _candidates(client, url, folder, seed, count, progress)
         base = f"{photos_url.rstrip('/')}/{split}"
-        downloaded, missing = _fill(client, base, candidates, folder, count, workers, progress)
+        downloaded, missing = _download_photos(
+            client, base, candidates, folder, count, workers, progress
+        )
     present = sum(name.endswith(".jpg") for name in os.listdir(folder.photos))
     return Fetched(downloaded, count - downloaded, missing, present - count)
 
 
 class _Folder:
-    """Photos wait out of sight until their credits are written, so none is ever without."""
+    """The output folder. Photos stay in a hidden folder until their credits are written."""
 
     def __init__(self, out: Path, split: str) -> None:
         self.photos = out / split / "data"
         self.credits = out / split / "metadata" / "image_ids.csv"
         self.work = out / WORK_FOLDER / split
         self.chosen: dict[int, Entry] = {}
-        """By their place in the seed's order."""
+        """The photos on disk, by their position in the seeded order."""
 
     def scratch(self) -> Path:
         self.work.mkdir(parents=True, exist_ok=True)
@@ -90,9 +106,8 @@ class _Folder:
         return (self.photos / name).is_file() or (self.work / name).is_file()
 
     def store(self, name: str, data: bytes) -> None:
-        scratch = self.scratch()
-        scratch.write_bytes(data)
-        scratch.replace(self.work / name)
+        with replacing(self.work / name, self.scratch()) as partial:
+            partial.write_bytes(data)
 
     def close(self) -> None:
         entries = [entry for _, entry in sorted(self.chosen.items())]
@@ -117,10 +132,8 @@ def _candidates(
 ) -> Iterator[Entry]:
     listing = folder.work / f"listing-{digest(url)[:16]}.csv"
     if not listing.exists():
-        scratch = folder.scratch()
-        with scratch.open("wb") as file:
+        with replacing(listing, folder.scratch()) as partial, partial.open("wb") as file:
             download_listing(client, url, file, progress)
-        scratch.replace(listing)
     progress.note(f"Choosing {count:,} photos from the list.")
     try:
         yield from in_seeded_order(listing, seed, batch=count + count // 10 + 1000)
@@ -129,7 +142,7 @@ def _candidates(
         raise InputError(str(error).replace(str(listing), url)) from error
 
 
-def _fill(
+def _download_photos(
     client: httpx2.Client,
     base_url: str,
     candidates: Iterator[Entry],
@@ -138,23 +151,26 @@ def _fill(
     workers: int,
     progress: Progress,
 ) -> tuple[int, int]:
-    """Download until `count` photos are chosen, and say how many were downloaded and missing.
+    """Download until `count` photos are chosen. Return how many were downloaded, and missing.
 
-    No more are asked for than are still needed, so the order of the replies cannot matter.
+    No more are requested than are still needed, so the order of the replies cannot change which
+    photos are chosen.
     """
-    replies: queue.SimpleQueue[tuple[int, Entry, bytes | None] | BaseException]
-    replies = queue.SimpleQueue()
-    waiting = downloaded = missing = 0
+    pending: dict[Future[bool], tuple[int, Entry]] = {}
+    downloaded = missing = 0
     remaining = enumerate(candidates)
 
-    def download(place: int, entry: Entry) -> tuple[int, Entry, bytes | None]:
-        return place, entry, download_photo(client, f"{base_url}/{_file_name(entry)}")
+    def download(name: str) -> bool:
+        data = download_photo(client, f"{base_url}/{name}")
+        if data is not None:
+            folder.store(name, data)
+        return data is not None
 
-    # Unlike an executor's threads, a pool's do not hold up the exit after Ctrl-C. They only read.
-    with ThreadPool(workers) as pool:
+    executor = ThreadPoolExecutor(workers)
+    try:
         while len(folder.chosen) < count:
-            room = waiting < min(workers, count - len(folder.chosen))
-            if room and (candidate := next(remaining, None)):
+            has_room = len(pending) < min(workers, count - len(folder.chosen))
+            if has_room and (candidate := next(remaining, None)):
                 place, entry = candidate
                 if place == 0:
                     progress.start("Fetching photos", count)
@@ -162,20 +178,15 @@ def _fill(
                     folder.chosen[place] = entry
                     progress.advance()
                 else:
-                    pool.apply_async(download, candidate, {}, replies.put, replies.put)
-                    waiting += 1
+                    pending[executor.submit(download, _file_name(entry))] = candidate
                 continue
-            if not waiting:
+            if not pending:
                 raise SonosetError(
                     f"{base_url} has only {len(folder.chosen):,} of the {count:,} photos asked for."
                 )
-            reply = replies.get()
-            waiting -= 1
-            if isinstance(reply, BaseException):
-                raise reply
-            place, entry, data = reply
-            if data is not None:
-                folder.store(_file_name(entry), data)
+            finished = next(as_completed(pending))
+            place, entry = pending.pop(finished)
+            if finished.result():
                 folder.chosen[place] = entry
                 downloaded += 1
                 progress.advance()
@@ -184,4 +195,7 @@ def _fill(
                     f"{missing:,} photos are missing at {base_url}, and {len(folder.chosen):,} "
                     "were found. Is that the right address?"
                 )
+    finally:
+        # After an error or Ctrl-C, a stalled download must not delay crediting the finished ones.
+        executor.shutdown(wait=False)
     return downloaded, missing

@@ -1,5 +1,6 @@
 """What `mpirun` and `srun` tell their processes, read without starting MPI."""
 
+import os
 from collections.abc import Mapping
 
 # An mpirun inside a Slurm job inherits Slurm's variables, so its own come first.
@@ -32,3 +33,10 @@ def launched_rank(environment: Mapping[str, str]) -> int:
         if name in environment:
             return int(environment[name])
     return 0
+
+
+def usable_cores() -> int:
+    """How many hardware threads this process may run on. A scheduler grants only some."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
