@@ -20,7 +20,7 @@ def baseline_signals(sound_speed: NDArray, acquisition: Acquisition) -> NDArray[
     sources = weights.astype(np.complex128).toarray(order="F")
     signals = []
     for frequency in acquisition.frequencies_hz:
-        matrix = system_matrix(acquisition, frequency, medium.radians_per_node(frequency))
+        matrix = system_matrix(medium, frequency)
         signals.append(weights.T @ splu(matrix.tocsc()).solve(sources))
     return np.stack(signals)
 

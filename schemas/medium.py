@@ -1,10 +1,12 @@
 """The acoustic properties that a medium can have. Everything that handles maps reads this table."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .acquisition import Acquisition
+from .acquisition import DENSITY_RANGE_KG_M3, Acquisition
+from .columns import Column
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,27 @@ class Property:
     def in_water(self, acquisition: Acquisition) -> float:
         return getattr(acquisition, self.water_field)
 
+    def column(
+        self,
+        acquisition: Acquisition,
+        minimum: float | None = None,
+        maximum: float | None = None,
+        *,
+        few_values: bool = False,
+    ) -> Column:
+        """Its map's column, with the range that a source can give. Water is always in range."""
+        water = self.in_water(acquisition)
+        highest = self.maximum if maximum is None else max(maximum, water)
+        return Column(
+            name=self.name,
+            dtype="float32",
+            shape=acquisition.map_shape,
+            description=self.description,
+            minimum=self.minimum if minimum is None else min(minimum, water),
+            maximum=highest if math.isfinite(highest) else None,
+            few_values=few_values,
+        )
+
 
 SOUND_SPEED = Property(
     name="sound_speed",
@@ -44,10 +67,19 @@ ATTENUATION = Property(
     unit="dB/cm",
     description="Attenuation at 1 MHz in dB/cm, indexed [y, x].",
     minimum=0,
-    maximum=float("inf"),
+    maximum=math.inf,
     water_field="water_attenuation_db_cm_mhz",
 )
-PROPERTIES = {each.name: each for each in (SOUND_SPEED, ATTENUATION)}
+DENSITY = Property(
+    name="density",
+    label="density",
+    unit="kg/m³",
+    description="Density in kg/m³, indexed [y, x].",
+    minimum=DENSITY_RANGE_KG_M3[0],
+    maximum=DENSITY_RANGE_KG_M3[1],
+    water_field="water_density_kg_m3",
+)
+PROPERTIES = {each.name: each for each in (SOUND_SPEED, ATTENUATION, DENSITY)}
 
 
 def properties_among(names: Iterable[str]) -> tuple[Property, ...]:

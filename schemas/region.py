@@ -1,9 +1,14 @@
 """The part of the grid that a source of maps may fill. Outside it there is water."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .errors import InputError
+
+MIN_DIAMETER_NODES = 8
 
 
 @dataclass(frozen=True)
@@ -24,5 +29,19 @@ class Region:
 
     def mask(self) -> NDArray[np.bool_]:
         """The nodes strictly inside the region, shape (N, N)."""
-        squares = ((np.arange(self.grid_size) - (self.grid_size - 1) / 2) * self.spacing_m) ** 2
-        return squares[:, None] + squares[None, :] < (self.diameter_m / 2) ** 2
+        return _disc(self).copy()
+
+    def check_usable(self) -> None:
+        """Raise `InputError` if the region is too small to fill, score or reconstruct."""
+        if self.diameter_nodes < MIN_DIAMETER_NODES:
+            raise InputError(
+                f"The region that maps fill is only {self.diameter_m * 1e3:.3g} mm across, because "
+                "an element lies at the centre of the grid or near it. Measure the positions from "
+                "the centre of the field of view, or set region_diameter_m."
+            )
+
+
+@lru_cache(maxsize=4)
+def _disc(region: Region) -> NDArray[np.bool_]:
+    squares = ((np.arange(region.grid_size) - (region.grid_size - 1) / 2) * region.spacing_m) ** 2
+    return squares[:, None] + squares[None, :] < (region.diameter_m / 2) ** 2

@@ -1,10 +1,17 @@
-"""Sound-speed map in, signals out."""
+"""A medium in, signals out."""
 
 from .adjoint import misfit_and_gradient
 from .analytic import Disc, hankel_field, relative_error
-from .checks import check_map, check_resolution
+from .checks import check_map, check_resolution, speed_bounds
 from .cost import Cost, estimate_cost
-from .engines import Engine, choose_engine, engine_versions, installed_engines
+from .engines import (
+    Engine,
+    choose_engine,
+    engine_problem,
+    engine_versions,
+    installed_engines,
+)
+from .measurements import add_noise, relative_misfit
 from .simulator import Simulator, simulate, simulate_wavefields, water_signals
 
 __all__ = [
@@ -12,16 +19,20 @@ __all__ = [
     "Disc",
     "Engine",
     "Simulator",
+    "add_noise",
     "check_map",
     "check_resolution",
     "choose_engine",
+    "engine_problem",
     "engine_versions",
     "estimate_cost",
     "hankel_field",
     "installed_engines",
     "misfit_and_gradient",
     "relative_error",
+    "relative_misfit",
     "simulate",
     "simulate_wavefields",
+    "speed_bounds",
     "water_signals",
 ]

@@ -1,17 +1,30 @@
-"""The misfit of a map, and its gradient by the adjoint method.
+"""Gradients of a loss on the signals, by the adjoint method.
 
-With P = A⁻¹W, a change dA moves the signals by −Pᵀ dA P. Every receiver is also a source, so the
-adjoint fields are mixtures of the forward ones, and take no further solve.
+With P = A⁻¹W, a change dA moves the signals by −Pᵀ·dA·P. An engine gives the loss's sensitivity to
+each entry of A. The chain rule through the stencil then gives that to each property of the medium.
 """
+
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..schemas import Acquisition, InputError
-from .discretisation import cell_means, compact_weights, element_weights
-from .medium import Array
-from .simulator import simulator_for
-from .solution import Request, Solution, source_blocks
+from ..schemas import Acquisition
+from ..schemas.medium import ATTENUATION, DENSITY, SOUND_SPEED, Property
+from .checks import check_map
+from .discretisation import (
+    OFFSETS,
+    cell_means,
+    compact_weights,
+    negative_laplacian,
+    scale_bands,
+    stencil_bands,
+)
+from .measurements import measured_signals
+from .medium import Array, Medium, wavenumber
+from .simulator import Simulator, simulator_for
 
 RELATIVE_STEP = 1e-4
 
@@ -21,72 +34,105 @@ def misfit_and_gradient(
     observed: ArrayLike,
     acquisition: Acquisition,
     solver: str = "auto",
-    *,
-    attenuation: ArrayLike | None = None,
+    **maps: ArrayLike | None,
 ) -> tuple[float, NDArray[np.float64]]:
-    """J = ½ Σ |S − observed|², over the frequencies and all pairs of different elements, and ∂J/∂c.
+    """J = ½ Σ |S − observed|², over the measured pairs of different elements, and ∂J/∂c.
 
-    `observed` is complex, (F, M, M). The gradient is (N, N), per m/s. It is that of the nodes
-    inside the ring; those outside count as known, and get zero.
+    Args:
+        sound_speed: (N, N) in m/s, indexed `[y, x]`.
+        observed: Complex, `[frequency, source, receiver]`. NaN and masked entries were not
+            measured, and count for nothing.
+        acquisition: The scanner, its frequencies and the grid.
+        solver: `auto`, `petsc` or `frontal`.
+        **maps: `attenuation` and `density`, as in `simulate`.
+
+    Returns:
+        J, and its gradient, (N, N) per m/s. Nodes outside the acquisition's region count as
+        known, and get zero.
     """
-    observed = np.asarray(observed)
-    if observed.shape != acquisition.signal_shape or not np.isfinite(observed).all():
-        raise InputError(
-            f"the observed signals must be finite and of shape {acquisition.signal_shape}; "
-            f"their shape is {observed.shape}"
-        )
+    measured = measured_signals(observed, acquisition)
+    check_map(sound_speed, acquisition, **maps)
+    medium, misfits = Medium.of(sound_speed, acquisition, **maps), {}
+
+    def weigh(index: int, signals: Array) -> Array:
+        error = np.where(np.isnan(measured[index]), 0, signals - measured[index])
+        misfits[index] = float(np.vdot(error, error).real) / 2
+        return error.conj()
+
+    indices = [index for index, each in enumerate(measured) if not np.isnan(each).all()]
     simulator = simulator_for(acquisition, solver)
-    medium, elements = simulator.medium(sound_speed, attenuation), np.arange(observed.shape[1])
-    on_map = (slice(acquisition.pml_nodes, -acquisition.pml_nodes),) * 2
-    sensitivity = _compact if acquisition.stencil == "compact" else _fourth_order
-    misfit, gradient = 0.0, np.zeros(acquisition.map_shape)
+    gradients = loss_gradients(simulator, medium, indices, weigh, [SOUND_SPEED])
+    return sum(misfits.values()), gradients[SOUND_SPEED]
+
+
+def loss_gradients(
+    simulator: Simulator,
+    medium: Medium,
+    frequency_indices: Collection[int],
+    weigh: Callable[[int, Array], Array],
+    wanted: Collection[Property],
+    *,
+    whole: bool = False,
+) -> dict[Property, Array]:
+    """The gradients, each (N, N), of a loss J with dJ = Re Σ R·dS.
+
+    `weigh(frequency index, signals)` gives R, which is (T, M) like the signals. Unless `whole` is
+    set, the gradients are zero outside the region.
+    """
+    acquisition = medium.acquisition
+    layer, inside = acquisition.pml_nodes, whole or acquisition.region.mask()
+    totals = {quantity: np.zeros(acquisition.map_shape) for quantity in wanted}
+    # Density acts on a rim of nodes that the engines leave out while it is uniform.
+    whole = whole or (DENSITY in wanted and not medium.varies(DENSITY))
     with simulator.on_one_thread():
-        for index, frequency in enumerate(acquisition.frequencies_hz):
-            solution = simulator.solve(medium, Request(index, elements, "inside"))
-            error = solution.signals - observed[index]
-            np.fill_diagonal(error, 0)
-            misfit += float(np.vdot(error, error).real) / 2
-            kdx = medium.radians_per_node(frequency)
-            per_kdx = sensitivity(acquisition, kdx, solution, (error + error.T).conj() / 2)
-            gradient -= (per_kdx[on_map] * kdx[on_map].real).real / medium.sound_speed
-    return misfit, np.where(acquisition.ring_mask(), gradient, 0.0)
+        for index in frequency_indices:
+            sensitivity = simulator.sensitivity(medium, index, partial(weigh, index), whole)
+            gradients = _pull_back(medium, acquisition.frequencies_hz[index], sensitivity, wanted)
+            for quantity, total in totals.items():
+                total += gradients[quantity][layer:-layer, layer:-layer]
+    return {quantity: np.where(inside, total, 0.0) for quantity, total in totals.items()}
 
 
-def _fourth_order(acquisition: Acquisition, kdx: Array, solution: Solution, mixing: Array) -> Array:
-    """Σ mixing·∂S/∂(k·dx) at each node. Only A's diagonal, −(k·dx)², depends on it."""
-    overlap = np.zeros(kdx.size, np.complex128)
-    for block in source_blocks(len(mixing), kdx.size):
-        adjoint = solution.fields @ mixing[:, block]
-        overlap[solution.nodes] += _sum_over_sources(adjoint, solution.fields[:, block])
-    return 2 * kdx * overlap.reshape(kdx.shape)
+def _pull_back(
+    medium: Medium, frequency_hz: float, sensitivity: Array, wanted: Collection[Property]
+) -> dict[Property, Array]:
+    """Run `stencil_bands` backwards, for dJ = Re Σ sensitivity·d(bands). It is overwritten."""
+    acquisition, stencil = medium.acquisition, medium.acquisition.stencil
+    kdx, root = medium.radians_per_node(frequency_hz), medium.root_buoyancy()
+    per_log_scale: Any = 0.0
+    if stencil == "compact" or DENSITY in wanted:
+        products = sensitivity * stencil_bands(medium, frequency_hz)
+        # An entry is scaled by the nodes at both of its ends.
+        for product, offset in zip(products, OFFSETS[stencil], strict=True):
+            per_log_scale += product + np.roll(product, offset, axis=(0, 1))
+    if stencil == "compact":
+        gain = compact_weights(kdx)[2]
+        above, below = (np.array(compact_weights(kdx * (1 + s * RELATIVE_STEP))) for s in (1, -1))
+        d_cross, d_mass, d_gain = (above - below) / (2 * RELATIVE_STEP * kdx)
+        scale_bands(sensitivity, gain * root, stencil)
+        per_diagonal = sensitivity[0]
+        per_kdx = d_cross * _per_cross(sensitivity) - d_mass * per_diagonal
+        per_kdx += d_gain / gain * per_log_scale
+    else:
+        per_diagonal = sensitivity[0] * root**2
+        per_kdx = -2 * kdx * per_diagonal
+    power = acquisition.attenuation_power
+    kdx_per_attenuation = wavenumber(frequency_hz, np.inf, 1.0, power) * acquisition.spacing_m
+    gradients = {
+        SOUND_SPEED: -per_kdx.real * kdx.real / medium.on_grid(SOUND_SPEED),
+        ATTENUATION: (per_kdx * kdx_per_attenuation).real,
+    }
+    if DENSITY in wanted:
+        share = per_diagonal.real / root
+        per_log_root = per_log_scale.real + share * negative_laplacian(root - 1, stencil)
+        per_log_root -= root * negative_laplacian(share, stencil)
+        gradients[DENSITY] = -per_log_root / (2 * medium.on_grid(DENSITY))
+    return gradients
 
 
-def _compact(acquisition: Acquisition, kdx: Array, solution: Solution, mixing: Array) -> Array:
-    """The same, through the nine-point stencil's three weights."""
-    gain = compact_weights(kdx)[2]
-    above, below = (np.array(compact_weights(kdx * (1 + s * RELATIVE_STEP))) for s in (1, -1))
-    d_cross, d_mass, d_gain = (above - below) / (2 * RELATIVE_STEP * kdx)
-    weights = element_weights(acquisition)
-
-    def on_grid(fields: Array) -> Array:
-        grid = np.zeros((kdx.size, fields.shape[1]), np.complex128)
-        grid[solution.nodes] = fields * gain.ravel()[solution.nodes, None]
-        return grid.reshape(*kdx.shape, -1)
-
-    def twist(fields: Array) -> Array:
-        return np.diff(np.diff(fields, axis=0), axis=1)
-
-    total = np.zeros(kdx.shape, np.complex128)
-    for block in source_blocks(len(mixing), kdx.size):
-        forward = on_grid(solution.fields[:, block])
-        adjoint = on_grid(solution.fields @ mixing[:, block])
-        total += d_mass * _sum_over_sources(adjoint, forward)
-        total += d_cross * np.pad(cell_means(_sum_over_sources(twist(adjoint), twist(forward))), 1)
-        # The gain scales whole rows of A, and A times the forward field is just the source.
-        at_sources = weights[:, block].multiply(adjoint.reshape(kdx.size, -1)).sum(axis=1)
-        total -= 2 * d_gain / gain**2 * at_sources.reshape(kdx.shape)
-    return total
-
-
-def _sum_over_sources(first: Array, second: Array) -> Array:
-    return np.einsum("...s,...s->...", first, second)
+def _per_cross(sensitivity: Array) -> Array:
+    """The sensitivity to each node's `cross` weight, which its four cells share."""
+    centre, right, down, falling, rising = sensitivity
+    per_cell = right[:-1, :-1] + right[1:, :-1] + down[:-1, :-1] + down[:-1, 1:]
+    per_cell -= 4 * cell_means(centre) + falling[:-1, :-1] + rising[:-1, 1:]
+    return np.pad(cell_means(per_cell), 1)

@@ -1,11 +1,13 @@
 """Refusing maps and grids on which the answer would be wrong."""
 
+import contextlib
 import math
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..schemas import Acquisition, InputError
+from ..schemas.medium import ATTENUATION, PROPERTIES, SOUND_SPEED, Property
 from .medium import Array, wavenumber
 
 MIN_NODES_PER_WAVELENGTH = 4
@@ -15,14 +17,14 @@ MAX_LOSS_NEPERS_PER_NODE = 0.5
 
 
 def phase_drift_rad(acquisition: Acquisition, speed_m_s: float) -> float:
-    """The phase error of a wave that crosses the ring in the stencil's worst direction.
+    """The phase error of a wave that crosses the scanner in the stencil's worst direction.
 
     It is the leading term of the stencil's dispersion, at the highest frequency.
     """
     k = wavenumber(max(acquisition.frequencies_hz), speed_m_s)
     kdx = k * acquisition.spacing_m
     relative = kdx**4 / 180 if acquisition.stencil == "fourth-order" else kdx**6 / 774144
-    return k * acquisition.ring_diameter_m * relative
+    return k * acquisition.span_m * relative
 
 
 def check_resolution(acquisition: Acquisition, slowest_speed_m_s: float) -> None:
@@ -45,8 +47,8 @@ def check_resolution(acquisition: Acquisition, slowest_speed_m_s: float) -> None
     if drift > MAX_PHASE_DRIFT_RAD:
         other = ', or set stencil = "compact"' if acquisition.stencil == "fourth-order" else ""
         raise InputError(
-            f"{too_coarse}: the phase would drift by {drift:.2g} rad across the ring, and the "
-            f"limit is {MAX_PHASE_DRIFT_RAD}; lower spacing_m{other}"
+            f"{too_coarse}: the phase would drift by {drift:.2g} rad across the scanner, and "
+            f"the limit is {MAX_PHASE_DRIFT_RAD}; lower spacing_m{other}"
         )
     lowest = min(acquisition.frequencies_hz)
     if acquisition.water_speed_m_s / lowest / spacing > MAX_NODES_PER_WAVELENGTH:
@@ -58,19 +60,52 @@ def check_resolution(acquisition: Acquisition, slowest_speed_m_s: float) -> None
 
 
 def check_map(
-    sound_speed: ArrayLike, acquisition: Acquisition, attenuation: ArrayLike | None = None
+    sound_speed: ArrayLike,
+    acquisition: Acquisition,
+    attenuation: ArrayLike | None = None,
+    **maps: ArrayLike | None,
 ) -> None:
-    """Raise `InputError` unless these maps can be simulated on this acquisition."""
-    speeds = _finite_map(sound_speed, "sound-speed", acquisition)
-    check_resolution(acquisition, float(speeds.min()))
-    if attenuation is not None:
-        losses = _finite_map(attenuation, "attenuation", acquisition)
-        if losses.min() < 0:
-            raise InputError(f"attenuation must be zero or more, not {losses.min():g} dB/cm")
-        _check_loss(acquisition, float(losses.max()))
+    """Raise `InputError` unless these maps can be simulated on this acquisition.
+
+    Args:
+        sound_speed: (N, N), in m/s.
+        acquisition: The scanner and the grid.
+        attenuation: (N, N), in dB/cm at 1 MHz.
+        **maps: Other properties by name, such as `density`, (N, N) in kg/m³.
+    """
+    check_resolution(acquisition, float(_finite_map(sound_speed, SOUND_SPEED, acquisition).min()))
+    for name, values in dict(attenuation=attenuation, **maps).items():
+        if name not in PROPERTIES:
+            raise InputError(f"unknown property {name!r}; a medium has {', '.join(PROPERTIES)}")
+        if values is None:
+            continue
+        quantity = PROPERTIES[name]
+        array = _finite_map(values, quantity, acquisition)
+        lowest, highest = float(array.min()), float(array.max())
+        if lowest < quantity.minimum or highest > quantity.maximum:
+            limit = "or more" if math.isinf(quantity.maximum) else f"to {quantity.maximum:g}"
+            raise InputError(
+                f"{quantity.label} must be {quantity.minimum or 'zero'} {limit}, in "
+                f"{quantity.unit}; the map holds {lowest:g} to {highest:g}"
+            )
+        if quantity is ATTENUATION:
+            _check_loss(acquisition, highest)
 
 
-def checked_sources(sources: ArrayLike, acquisition: Acquisition) -> Array:
+def speed_bounds(acquisition: Acquisition) -> tuple[float, float]:
+    """From 0.8 to 1.4 times the speed in water, but no slower than the grid resolves."""
+    water = acquisition.water_speed_m_s
+    for lowest in np.linspace(0.8 * water, water, 61):
+        with contextlib.suppress(InputError):
+            check_resolution(acquisition, lowest)
+            break
+    return float(lowest), 1.4 * water
+
+
+def checked_sources(sources: ArrayLike | None, acquisition: Acquisition) -> Array:
+    """These element numbers as an array, or the transmitters if none are given."""
+    if sources is None:
+        return acquisition.source_elements()
     chosen, count = np.asarray(sources), acquisition.element_count
     is_list = chosen.ndim == 1 and chosen.size and chosen.dtype.kind in "iu"
     if not is_list or chosen.min() < 0 or chosen.max() >= count:
@@ -88,8 +123,8 @@ def _check_loss(acquisition: Acquisition, attenuation: float) -> None:
         )
 
 
-def _finite_map(values: ArrayLike, name: str, acquisition: Acquisition) -> Array:
-    array = np.asarray(values)
+def _finite_map(values: ArrayLike, quantity: Property, acquisition: Acquisition) -> Array:
+    array, name = np.asarray(values), quantity.label.replace(" ", "-")
     if array.dtype.kind not in "fiu":
         raise InputError(f"the {name} map must hold real numbers, not {array.dtype}")
     if array.shape != acquisition.map_shape:

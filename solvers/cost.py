@@ -54,7 +54,7 @@ def _row_cost(acquisition: Acquisition, seconds_per_solve: float, memory: float)
 def _frontal(acquisition: Acquisition, attenuating: bool) -> tuple[float, float]:
     planes = 2 if attenuating or acquisition.water_attenuation_db_cm_mhz else 1
     rim, root, size = _rim(acquisition), _root(acquisition), padded_size(acquisition)
-    inner = math.pi / 4 * (acquisition.ring_diameter_m / acquisition.spacing_m) ** 2
+    inner = math.pi / 4 * acquisition.region.diameter_nodes**2
     flops = planes**2 * 0.9 * rim**2 * root + 4 / 3 * (root**3 - acquisition.element_count**3)
     seconds = flops / FLOPS_PER_SECOND + planes * 0.3e-6 * inner
     fronts = (30 + 45 * planes) * root**2 + (size**2 - inner) * 220 * _fill(acquisition)
@@ -87,7 +87,7 @@ def _fill(acquisition: Acquisition) -> float:
 
 
 def _rim(acquisition: Acquisition) -> float:
-    return 4 * _cut_width(acquisition) * acquisition.ring_diameter_m / acquisition.spacing_m
+    return 4 * _cut_width(acquisition) * acquisition.region.diameter_nodes
 
 
 def _root(acquisition: Acquisition) -> float:

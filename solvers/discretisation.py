@@ -1,15 +1,21 @@
 """The discrete system that every engine solves: A p = W, and the signals Wᵀ p.
 
-A is −dx²·(∇² + k²) on the map and its absorbing layer, with nodes numbered row by row. It is
-complex symmetric. Column m of W spreads element m over the nodes around it.
+A is −dx²·(∇·b∇ + b·k²), with b = ρ_water/ρ, on the map and its absorbing layer. Nodes are numbered
+row by row, and A is complex symmetric. Column m of W spreads element m over the nodes around it.
+
+Density enters through the identity ∇·b∇p = s·(∇² − ∇²s/s)(s·p), with s = √b. That is the stencil
+for constant density, with one more term on its diagonal, and its rows and columns scaled by s.
 """
 
+import math
+
 import numpy as np
-from scipy import sparse
+from scipy import ndimage, sparse
 
 from ..schemas import Acquisition
 from ..schemas.acquisition import ELEMENT_HALF_WIDTH_NODES
-from .medium import Array, as_stored
+from ..schemas.medium import DENSITY
+from .medium import Array, Medium, as_stored
 
 KAISER_BETA = 6.31
 PML_DAMPING = 16.0
@@ -20,31 +26,48 @@ OFFSETS = {
     "compact": ((0, 0), (0, 1), (1, 0), (1, 1), (1, -1)),
 }
 """(dy, dx) from a node to the later nodes that it touches. Symmetry gives the earlier ones."""
+_FOURTH_ORDER_AXIS = np.outer([0, 0, 1, 0, 0], [1, -16, 30, -16, 1]) / 12
+LAPLACIANS = {
+    "fourth-order": _FOURTH_ORDER_AXIS + _FOURTH_ORDER_AXIS.T,
+    "compact": np.array([[-1, -4, -1], [-4, 20, -4], [-1, -4, -1]]) / 6,
+}
+"""Each stencil's −dx²·∇² in the limit of long waves."""
 
 
 def padded_size(acquisition: Acquisition) -> int:
     return acquisition.grid_size + 2 * acquisition.pml_nodes
 
 
+def face_points(acquisition: Acquisition) -> tuple[Array, Array]:
+    """Gauss-Legendre points on each element's face, (M, Q, 2) in metres, and their Q weights."""
+    width_nodes = acquisition.element_width_m / acquisition.spacing_m
+    places, weights = np.polynomial.legendre.leggauss(
+        math.ceil(width_nodes) + 1 + (width_nodes > 0)
+    )
+    offsets = acquisition.element_faces_m()[:, None] * places[:, None] / 2
+    return acquisition.element_positions_m()[:, None] + offsets, weights / 2
+
+
 def element_weights(acquisition: Acquisition) -> sparse.csr_array:
-    """W, shape (nodes, M): a Kaiser-windowed sinc along each axis, at the true position."""
+    """W, shape (nodes, M): a Kaiser-windowed sinc along each axis, averaged over each face."""
     size, half_width = padded_size(acquisition), ELEMENT_HALF_WIDTH_NODES
-    position = acquisition.element_positions_m() / acquisition.spacing_m + (size - 1) / 2
+    points, shares = face_points(acquisition)
+    position = points / acquisition.spacing_m + (size - 1) / 2
     nodes = np.floor(position).astype(int)[..., None] + np.arange(1 - half_width, half_width + 1)
     offset = nodes - position[..., None]
     window = np.i0(KAISER_BETA * np.sqrt(1 - (offset / half_width) ** 2)) / np.i0(KAISER_BETA)
     along = np.sinc(offset) * window
-    weights = along[:, 1, :, None] * along[:, 0, None, :]
-    rows = nodes[:, 1, :, None] * size + nodes[:, 0, None, :]
+    weights = along[..., 1, :, None] * along[..., 0, None, :] * shares[:, None, None]
+    rows = nodes[..., 1, :, None] * size + nodes[..., 0, None, :]
     columns = np.repeat(np.arange(len(position)), rows[0].size)
     return sparse.csr_array((weights.ravel(), (rows.ravel(), columns)), (size**2, len(position)))
 
 
-def system_matrix(acquisition: Acquisition, frequency_hz: float, kdx: Array) -> sparse.csr_array:
-    """A, for the wavenumbers `kdx` of `Medium.radians_per_node`."""
-    bands = stencil_bands(acquisition, kdx, pml_stretch(acquisition, frequency_hz))
-    nodes, neighbours, slots = band_entries(acquisition)
-    return symmetric_matrix(nodes, neighbours, bands.ravel()[slots], kdx.size)
+def system_matrix(medium: Medium, frequency_hz: float) -> sparse.csr_array:
+    """A, shape (nodes, nodes)."""
+    bands = stencil_bands(medium, frequency_hz)
+    nodes, neighbours, slots = band_entries(medium.acquisition)
+    return symmetric_matrix(nodes, neighbours, bands.ravel()[slots], bands[0].size)
 
 
 def symmetric_matrix(rows: Array, columns: Array, values: Array, size: int) -> sparse.csr_array:
@@ -76,21 +99,64 @@ def pml_stretch(acquisition: Acquisition, frequency_hz: float) -> Array:
     return 1 + 1j * PML_DAMPING / (kdx * layer) * depth**2
 
 
-def stencil_bands(acquisition: Acquisition, kdx: Array, stretch: Array) -> Array:
-    """Each node's coupling to its neighbour at each of the stencil's `OFFSETS`, (5, n, n)."""
-    at_nodes, between, around = stretch[2:-2:2], 1 / stretch[1::2], 1 / stretch[::2]
-    across, down = at_nodes[None, :], at_nodes[:, None]
-    centre, near = between[:-1] + between[1:], -between[1:]
-    if acquisition.stencil == "fourth-order":
-        centre = 4 / 3 * centre - (around[:-2] + around[2:]) / 12
-        near, far = 4 / 3 * near, around[2:] / 12
-        diagonal = down * (centre - across * kdx**2) + centre[:, None] * across
-        return np.stack(
-            [diagonal, down * near, near[:, None] * across, down * far, far[:, None] * across]
-        )
-    cross, mass, gain = compact_weights(kdx)
+def varying_nodes(acquisition: Acquisition, with_density: bool) -> Array:
+    """The nodes between which A depends on the medium inside the region, flat, as booleans."""
+    inside = np.pad(acquisition.region.mask(), acquisition.pml_nodes)
+    # A node's density enters its neighbours' equations. So does its speed in the compact stencil.
+    if with_density or acquisition.stencil == "compact":
+        inside = ndimage.binary_dilation(inside, LAPLACIANS[acquisition.stencil] != 0)
+    return inside.ravel()
+
+
+def stencil_bands(medium: Medium, frequency_hz: float, absorbing: bool = True) -> Array:
+    """Each node's coupling to its neighbour at each of the stencil's `OFFSETS`, (5, n, n).
+
+    Without the absorbing layer, the bands of a medium that does not attenuate are real.
+    """
+    kdx = medium.radians_per_node(frequency_hz)
+    stretch = pml_stretch(medium.acquisition, frequency_hz)
+    stretch = stretch if absorbing else stretch.real
+    stencil, scale = medium.acquisition.stencil, None
+    if stencil == "compact":
+        cross, mass, scale = compact_weights(kdx)
+        bands = _compact_bands(cross, mass, stretch)
+    else:
+        bands = _fourth_order_bands(kdx, stretch)
+    if medium.varies(DENSITY):
+        root = medium.root_buoyancy()
+        bands[0] -= negative_laplacian(root - 1, stencil) / root
+        scale = root if scale is None else scale * root
+    if scale is not None:
+        scale_bands(bands, scale, stencil)
+    return bands
+
+
+def negative_laplacian(values: Array, stencil: str) -> Array:
+    return ndimage.correlate(values, LAPLACIANS[stencil], mode="constant")
+
+
+def scale_bands(bands: Array, scale: Array, stencil: str) -> None:
+    """Multiply the matrix's rows and columns by `scale`, in place."""
+    for band, offset in zip(bands, OFFSETS[stencil], strict=True):
+        band *= scale * np.roll(scale, np.negative(offset), axis=(0, 1))
+
+
+def _fourth_order_bands(kdx: Array, stretch: Array) -> Array:
+    across, between, around = stretch[2:-2:2], 1 / stretch[1::2], 1 / stretch[::2]
+    down = across[:, None]
+    centre = 4 / 3 * (between[:-1] + between[1:]) - (around[:-2] + around[2:]) / 12
+    near, far = 4 / 3 * -between[1:], around[2:] / 12
+    diagonal = down * (centre - across * kdx**2) + centre[:, None] * across
+    return np.stack(
+        [diagonal, down * near, near[:, None] * across, down * far, far[:, None] * across]
+    )
+
+
+def _compact_bands(cross: Array, mass: Array, stretch: Array) -> Array:
+    across, between = stretch[2:-2:2], 1 / stretch[1::2]
+    down, centre, near = across[:, None], between[:-1] + between[1:], -between[1:]
     cells = cell_means(np.pad(cross, 1, "edge")) * np.outer(between, between)
-    bands = np.stack(
+    return np.stack(
         [
             down * (centre - across * mass) + centre[:, None] * across - 4 * cell_means(cells),
             down * near + cells[:-1, 1:] + cells[1:, 1:],
@@ -99,9 +165,6 @@ def stencil_bands(acquisition: Acquisition, kdx: Array, stretch: Array) -> Array
             -cells[1:, :-1],
         ]
     )
-    for band, offset in zip(bands, OFFSETS["compact"], strict=True):
-        band *= gain * np.roll(gain, np.negative(offset), axis=(0, 1))
-    return bands
 
 
 def compact_weights(kdx: Array) -> tuple[Array, Array, Array]:

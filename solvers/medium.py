@@ -1,6 +1,7 @@
-"""What the waves travel through, as a wavenumber at each node."""
+"""What the waves travel through, as one value."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..schemas import Acquisition
+from ..schemas.medium import ATTENUATION, DENSITY, PROPERTIES, SOUND_SPEED, Property
 
 NEPERS_PER_M_IN_DB_PER_CM = 100 * math.log(10) / 20
 
@@ -30,25 +32,16 @@ def as_stored(value: float) -> float:
     return float(np.float32(value))
 
 
-def water_wavenumber(acquisition: Acquisition, frequency_hz: float) -> complex:
-    return wavenumber(
-        frequency_hz,
-        as_stored(acquisition.water_speed_m_s),
-        as_stored(acquisition.water_attenuation_db_cm_mhz),
-        acquisition.attenuation_power,
-    )
-
-
 @dataclass(frozen=True)
 class Medium:
-    """Sound speed (m/s) and attenuation (dB/cm at 1 MHz) at each node, float64 (N, N).
+    """The properties of `schemas.medium` at each node of an acquisition's grid.
 
     Water takes its float32 value, so that a stored map and the absorbing layer agree on it.
     """
 
     acquisition: Acquisition
-    sound_speed: Array
-    attenuation: Array
+    maps: Mapping[Property, Array]
+    """The properties that differ from water somewhere, each float64 (N, N)."""
 
     @classmethod
     def of(
@@ -56,36 +49,51 @@ class Medium:
         sound_speed: ArrayLike,
         acquisition: Acquisition,
         attenuation: ArrayLike | None = None,
+        **maps: ArrayLike | None,
     ) -> Self:
-        water_attenuation = acquisition.water_attenuation_db_cm_mhz
-        if attenuation is None:
-            attenuation = np.full(acquisition.map_shape, water_attenuation)
-        return cls(
-            acquisition,
-            _with_stored_water(sound_speed, acquisition.water_speed_m_s),
-            _with_stored_water(attenuation, water_attenuation),
-        )
+        """The medium of these maps, by property name. What is left out is water's. No checks."""
+        varying = {}
+        for name, values in dict(sound_speed=sound_speed, attenuation=attenuation, **maps).items():
+            if values is not None:
+                water, exact = PROPERTIES[name].in_water(acquisition), np.array(values, np.float64)
+                if water != as_stored(water):
+                    exact[exact == water] = as_stored(water)
+                if (exact != as_stored(water)).any():
+                    varying[PROPERTIES[name]] = exact
+        return cls(acquisition, varying)
+
+    @classmethod
+    def water(cls, acquisition: Acquisition) -> Self:
+        return cls(acquisition, {})
+
+    def varies(self, quantity: Property) -> bool:
+        return quantity in self.maps
+
+    def in_water(self, quantity: Property) -> float:
+        return as_stored(quantity.in_water(self.acquisition))
+
+    def on_grid(self, quantity: Property) -> Array:
+        """A property on the whole grid, absorbing layer included, shape (n, n)."""
+        layer = self.acquisition.pml_nodes
+        whole = np.full((self.acquisition.grid_size + 2 * layer,) * 2, self.in_water(quantity))
+        if self.varies(quantity):
+            whole[layer:-layer, layer:-layer] = self.maps[quantity]
+        return whole
 
     def radians_per_node(self, frequency_hz: float) -> Array:
-        """k·dx on the whole grid, absorbing layer included."""
-        acquisition = self.acquisition
-        inside = wavenumber(
-            frequency_hz, self.sound_speed, self.attenuation, acquisition.attenuation_power
+        """k·dx on the whole grid. It is real unless the medium attenuates."""
+        loss = self.on_grid(ATTENUATION) if self.varies(ATTENUATION) else self.in_water(ATTENUATION)
+        power = self.acquisition.attenuation_power
+        k = wavenumber(frequency_hz, self.on_grid(SOUND_SPEED), loss, power)
+        return k * self.acquisition.spacing_m
+
+    def root_buoyancy(self) -> Array:
+        """√(ρ_water / ρ) on the whole grid."""
+        return np.sqrt(self.in_water(DENSITY) / self.on_grid(DENSITY))
+
+    def is_water_outside_region(self) -> bool:
+        inside = self.acquisition.region.mask()
+        return all(
+            ((values == self.in_water(quantity)) | inside).all()
+            for quantity, values in self.maps.items()
         )
-        water = water_wavenumber(acquisition, frequency_hz)
-        layer = acquisition.pml_nodes
-        whole = np.full((len(inside) + 2 * layer,) * 2, water, np.result_type(inside, water))
-        whole[layer:-layer, layer:-layer] = inside
-        return whole * acquisition.spacing_m
-
-    def is_water_outside_ring(self) -> bool:
-        acquisition = self.acquisition
-        is_water = (self.sound_speed == as_stored(acquisition.water_speed_m_s)) & (
-            self.attenuation == as_stored(acquisition.water_attenuation_db_cm_mhz)
-        )
-        return bool((is_water | acquisition.ring_mask()).all())
-
-
-def _with_stored_water(values: ArrayLike, water: float) -> Array:
-    exact = np.asarray(values, dtype=np.float64)
-    return np.where(exact == water, as_stored(water), exact)

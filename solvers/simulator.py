@@ -1,7 +1,7 @@
 """Sound-speed map in, signals out."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
@@ -12,17 +12,17 @@ from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from ..schemas import Acquisition, SolveError
 from .checks import check_map, check_resolution, checked_sources
-from .cost import estimate_cost
-from .engines import choose_engine
-from .medium import Medium
+from .discretisation import OFFSETS, padded_size
+from .engines import ENGINES, choose_engine, estimate_cost
+from .medium import Array, Medium
 from .memory import check_memory
 from .residual import UnreliableSolve
-from .solution import Request, Share, Solution
+from .solution import Request, Share, Solution, source_blocks
 from .stable import solve_stably
 
 
 class Simulator:
-    """Solves (∇² + k²) p = −δ(x − x_source) for many maps, with one set-up.
+    """Solves the equation of `simulate` for many maps, with one set-up.
 
     The ranks of `comm`, an mpi4py communicator, share each PETSc solve: all must pass the same
     maps. `share(build)` may run `build` on one rank and broadcast its result; it is called once.
@@ -45,17 +45,19 @@ class Simulator:
         """How many solves failed their residual check, and were done again with pivoting."""
         self._comm = comm if ranks > 1 else None
         with threadpool_limits(1):
-            self._engine = self._start_engine(share or (lambda build: build()))
+            self._engine = ENGINES[self.engine].start(
+                acquisition, share or (lambda build: build()), self._comm
+            )
         # Made last, so that it finds the BLAS that the engine has loaded.
         self._thread_pools = ThreadpoolController()
         self._lock = threading.RLock()
 
     def signals(
-        self, sound_speed: ArrayLike, attenuation: ArrayLike | None = None
+        self, sound_speed: ArrayLike, attenuation: ArrayLike | None = None, **maps: ArrayLike | None
     ) -> NDArray[np.complex128]:
         """The total field, `[frequency, source, receiver]`. See `simulate`."""
-        medium = self.medium(sound_speed, attenuation)
-        count, sources = len(self.acquisition.frequencies_hz), self._elements
+        medium = self.medium(sound_speed, attenuation, **maps)
+        count, sources = len(self.acquisition.frequencies_hz), self.acquisition.source_elements()
         return np.stack([self.solve(medium, Request(i, sources)).signals for i in range(count)])
 
     def wavefields(
@@ -63,10 +65,11 @@ class Simulator:
         sound_speed: ArrayLike,
         attenuation: ArrayLike | None = None,
         sources: Sequence[int] | None = None,
+        **maps: ArrayLike | None,
     ) -> NDArray[np.complex128]:
         """The total field, `[frequency, source, y, x]`. See `simulate_wavefields`."""
-        acquisition, medium = self.acquisition, self.medium(sound_speed, attenuation)
-        chosen = self._elements if sources is None else checked_sources(sources, acquisition)
+        acquisition, medium = self.acquisition, self.medium(sound_speed, attenuation, **maps)
+        chosen = checked_sources(sources, acquisition)
         shape = (len(acquisition.frequencies_hz), len(chosen), *acquisition.map_shape)
         # One frequency's fields are also held in the engine's order, and on their way out of it.
         needed = 16 * (shape[0] + 2) * len(chosen) * acquisition.grid_size**2
@@ -78,9 +81,41 @@ class Simulator:
             wavefield.reshape(len(chosen), -1)[:] = fields[np.argsort(nodes)[on_map]].T
         return wavefields
 
-    def medium(self, sound_speed: ArrayLike, attenuation: ArrayLike | None) -> Medium:
-        check_map(sound_speed, self.acquisition, attenuation)
-        return Medium.of(sound_speed, self.acquisition, attenuation)
+    def medium(
+        self, sound_speed: ArrayLike, attenuation: ArrayLike | None = None, **maps: ArrayLike | None
+    ) -> Medium:
+        check_map(sound_speed, self.acquisition, attenuation, **maps)
+        return Medium.of(sound_speed, self.acquisition, attenuation, **maps)
+
+    def sensitivity(
+        self,
+        medium: Medium,
+        frequency_index: int,
+        weigh: Callable[[Array], Array],
+        whole: bool = False,
+    ) -> Array:
+        """Z, shaped like the stencil's bands, for which Σ R·dS = Σ Z·d(bands).
+
+        R is `weigh(signals)`, and both are (T, M). Unless `whole` is set, Z holds only between the
+        nodes on which the region's medium acts.
+        """
+        acquisition, size = self.acquisition, padded_size(self.acquisition)
+        elements, sources = np.arange(acquisition.element_count), acquisition.source_elements()
+        request = Request(frequency_index, elements, "whole" if whole else "inside")
+        signals, nodes, fields = self.solve(medium, request)
+        mixing = np.zeros((len(elements),) * 2, np.complex128)
+        mixing[sources] = weigh(signals[sources])
+        mixing = (mixing + mixing.T) / 2
+        offsets = OFFSETS[acquisition.stencil]
+        bands = np.zeros((len(offsets), size**2), np.complex128)
+        for block in source_blocks(len(elements), size**2):
+            forward, adjoint = np.zeros((2, size**2, len(elements[block])), np.complex128)
+            forward[nodes], adjoint[nodes] = fields[:, block], fields @ mixing[:, block]
+            for band, (down, right) in zip(bands, offsets, strict=True):
+                step = down * size + right
+                overlap = np.einsum("ns,ns->n", forward[: size**2 - step], adjoint[step:])
+                band[: size**2 - step] -= 2 * overlap if step else overlap
+        return bands.reshape(-1, size, size)
 
     def solve(self, medium: Medium, request: Request) -> Solution:
         """One frequency, checked, and done again with pivoting if it fails the check."""
@@ -96,19 +131,6 @@ class Simulator:
         """Threads would change BLAS's last digits, and the engines reuse their memory."""
         with self._lock, self._thread_pools.limit(limits=1):
             yield
-
-    @property
-    def _elements(self) -> NDArray[np.int64]:
-        return np.arange(self.acquisition.element_count)
-
-    def _start_engine(self, share: Share) -> Any:
-        if self.engine == "petsc":
-            from .petsc.engine import PetscEngine
-
-            return PetscEngine(self.acquisition, share, self._comm)
-        from .frontal.engine import FrontalEngine
-
-        return FrontalEngine(self.acquisition, share)
 
     def _redo(self, medium: Medium, request: Request) -> Solution:
         """Of the ranks that share a solve, only the first spends the memory that this takes."""
@@ -141,18 +163,25 @@ def simulate(
     sound_speed: ArrayLike,
     acquisition: Acquisition,
     solver: str = "auto",
-    *,
-    attenuation: ArrayLike | None = None,
+    **maps: ArrayLike | None,
 ) -> NDArray[np.complex128]:
-    """Solve (∇² + k²) p = −δ(x − x_source), with k = ω/c + iα and the time factor e^(−iωt).
+    """Solve ∇·(b∇p) + b·k²·p = −δ(x − x_source), with b = ρ_water/ρ and k = ω/c + iα.
 
-    `sound_speed` is (N, N) in m/s, indexed `[y, x]`. `attenuation` is (N, N) in dB/cm at 1 MHz,
-    and is the water's everywhere if left out. The result is the total field at the elements,
-    `[frequency, source, receiver]`. Its diagonal, a source seen at its own position, depends on
-    the grid. `solver` is `auto`, `petsc` or `frontal`.
+    The time factor is e^(−iωt), so that in water p = (i/4)·H₀⁽¹⁾(kr).
+
+    Args:
+        sound_speed: (N, N) in m/s, indexed `[y, x]`.
+        acquisition: The scanner, its frequencies and the grid.
+        solver: `auto`, `petsc` or `frontal`.
+        **maps: `attenuation` in dB/cm at 1 MHz and `density` in kg/m³, each (N, N). A property
+            that is left out has water's value everywhere.
+
+    Returns:
+        The total field at the elements, complex, `[frequency, source, receiver]`. The signal of a
+        source at its own position depends on the grid.
     """
-    check_map(sound_speed, acquisition, attenuation)  # before the set-up, which can be slow
-    return simulator_for(acquisition, solver).signals(sound_speed, attenuation)
+    check_map(sound_speed, acquisition, **maps)  # before the set-up, which can be slow
+    return simulator_for(acquisition, solver).signals(sound_speed, **maps)
 
 
 def simulate_wavefields(
@@ -160,18 +189,33 @@ def simulate_wavefields(
     acquisition: Acquisition,
     solver: str = "auto",
     *,
-    attenuation: ArrayLike | None = None,
     sources: Sequence[int] | None = None,
+    **maps: ArrayLike | None,
 ) -> NDArray[np.complex128]:
-    """The field p of `simulate` at every node of the map, `[frequency, source, y, x]`.
+    """The field p of `simulate` at every node of the map.
 
-    `sources` lists the elements that send, all by default. Within four nodes of its source, a
-    field depends on the grid.
+    Args:
+        sound_speed: (N, N) in m/s, indexed `[y, x]`.
+        acquisition: The scanner, its frequencies and the grid.
+        solver: `auto`, `petsc` or `frontal`.
+        sources: The numbers of the elements that send. By default, the transmitters.
+        **maps: `attenuation` and `density`, as in `simulate`.
+
+    Returns:
+        The total field, complex, `[frequency, source, y, x]`. Within four nodes of its source, a
+        field depends on the grid.
     """
-    check_map(sound_speed, acquisition, attenuation)
-    return simulator_for(acquisition, solver).wavefields(sound_speed, attenuation, sources)
+    check_map(sound_speed, acquisition, **maps)
+    return simulator_for(acquisition, solver).wavefields(sound_speed, sources=sources, **maps)
 
 
 def water_signals(acquisition: Acquisition) -> NDArray[np.complex128]:
-    """The signals of the empty ring on this grid. Subtract them to get a scattered field."""
+    """The signals of the empty scanner on its grid. Subtract them to get a scattered field.
+
+    Args:
+        acquisition: The scanner, its frequencies and the grid.
+
+    Returns:
+        Complex, `[frequency, source, receiver]`.
+    """
     return simulate(acquisition.water_map(), acquisition)

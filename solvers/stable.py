@@ -13,7 +13,7 @@ from .solution import Request, Solution, solve_sources
 def solve_stably(medium: Medium, request: Request) -> Solution:
     acquisition = medium.acquisition
     frequency = acquisition.frequencies_hz[request.frequency_index]
-    matrix = system_matrix(acquisition, frequency, medium.radians_per_node(frequency))
+    matrix = system_matrix(medium, frequency)
     weights, nodes = element_weights(acquisition), np.arange(matrix.shape[0])
     try:
         factors = splu(matrix.tocsc())

@@ -9,13 +9,14 @@ from typing import Literal
 import numpy as np
 
 from ..schemas import Acquisition
+from ..schemas.medium import DENSITY
 from .discretisation import (
     OFFSETS,
     band_entries,
     element_weights,
     padded_size,
-    pml_stretch,
     stencil_bands,
+    varying_nodes,
 )
 from .dissection import dissect
 from .medium import Array, Medium
@@ -52,10 +53,7 @@ class Subsystem:
 
     def values(self, medium: Medium, frequency_hz: float) -> Array:
         """The entries for this medium: real inside the ring, unless it attenuates."""
-        stretch = pml_stretch(medium.acquisition, frequency_hz)
-        if self.part == "inside":
-            stretch = stretch.real
-        bands = stencil_bands(medium.acquisition, medium.radians_per_node(frequency_hz), stretch)
+        bands = stencil_bands(medium, frequency_hz, absorbing=self.part != "inside")
         return np.concatenate([bands.ravel(), self.weights]).take(self.slots)
 
 
@@ -63,7 +61,7 @@ def build_subsystem(acquisition: Acquisition, part: Part) -> Subsystem:
     size, element_count = padded_size(acquisition), acquisition.element_count
     offsets = OFFSETS[acquisition.stencil]
     rows, columns, slots = band_entries(acquisition)
-    varies = np.ones(size**2, bool) if part == "whole" else _varying_nodes(acquisition)
+    varies = np.ones(size**2, bool) if part == "whole" else varying_nodes(acquisition, False)
     crosses = varies[rows] != varies[columns]
     rim = np.unique(np.where(varies[rows], rows, columns)[crosses])
 
@@ -100,11 +98,6 @@ def build_subsystem(acquisition: Acquisition, part: Part) -> Subsystem:
     )
 
 
-def _varying_nodes(acquisition: Acquisition) -> Array:
-    """The nodes between which A depends on the map inside the ring."""
-    inside = np.pad(acquisition.ring_mask(), acquisition.pml_nodes)
-    if acquisition.stencil == "compact":
-        # A node's speed enters the cross term of its four cells.
-        for axis in (0, 1):
-            inside = inside | np.roll(inside, 1, axis) | np.roll(inside, -1, axis)
-    return inside.ravel()
+def fits_inside(medium: Medium) -> bool:
+    """Whether this medium changes only the entries of the inside part."""
+    return medium.is_water_outside_region() and not medium.varies(DENSITY)

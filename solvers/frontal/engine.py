@@ -9,7 +9,7 @@ from ...schemas import Acquisition
 from ..medium import Array, Medium
 from ..residual import probe
 from ..solution import Request, Share, Solution, source_blocks
-from ..subsystems import Subsystem, build_subsystem
+from ..subsystems import Subsystem, build_subsystem, fits_inside
 from .elimination import NO_BLOCK, Elimination
 from .outside import reduce_outside
 from .root_block import RootBlock, complex_block, real_block
@@ -51,7 +51,7 @@ class FrontalEngine:
 
     def solve(self, medium: Medium, request: Request) -> Solution:
         elimination, block = self._inside, self._blocks[request.frequency_index]
-        if block is None or request.fields == "whole" or not medium.is_water_outside_ring():
+        if block is None or request.fields == "whole" or not fits_inside(medium):
             elimination, block = self._whole, NO_BLOCK
         region = elimination.region
         frequency = self._acquisition.frequencies_hz[request.frequency_index]

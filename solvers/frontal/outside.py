@@ -14,7 +14,7 @@ def reduce_outside(acquisition: Acquisition) -> Iterator[Array | None]:
     """Each frequency's dense matrix on the rim and elements; None if it fails its check."""
     region = build_subsystem(acquisition, "outside")
     elimination = Elimination(region, build_tree(region))
-    water = Medium.of(acquisition.water_map(), acquisition)
+    water = Medium.water(acquisition)
     for frequency in acquisition.frequencies_hz:
         try:
             yield elimination.factor(region.values(water, frequency))

@@ -11,7 +11,7 @@ from ..cost import MAX_REDUCED_GRID_SIZE
 from ..discretisation import symmetric_matrix
 from ..medium import Array, Medium
 from ..solution import Request, Share, Solution, solve_sources
-from ..subsystems import Subsystem, build_subsystem
+from ..subsystems import Subsystem, build_subsystem, fits_inside
 from .direct_solver import PetscSolver
 
 
@@ -47,7 +47,7 @@ class PetscEngine:
 
     def solve(self, medium: Medium, request: Request) -> Solution:
         region, outside = self._region, self._outsides[request.frequency_index]
-        if outside is None or request.fields == "whole" or not medium.is_water_outside_ring():
+        if outside is None or request.fields == "whole" or not fits_inside(medium):
             region, outside = self._whole, None
         values = region.values(medium, self._acquisition.frequencies_hz[request.frequency_index])
         bordered = symmetric_matrix(region.rows, region.columns, values, region.size)

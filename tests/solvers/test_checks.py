@@ -86,7 +86,7 @@ def test_what_cannot_fit_in_memory_is_refused(monkeypatch):
     ring220 = Acquisition.preset("ring220")
     with pytest.raises(InputError, match=r"need about .* GB"):
         simulate(ring220.water_map(), ring220)
-    with pytest.raises(InputError, match="choose fewer"):
+    with pytest.raises(InputError, match="Choose fewer"):
         simulate_wavefields(SMALL_RING.water_map(), SMALL_RING, sources=[0] * 100_000)
 
 

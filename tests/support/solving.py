@@ -37,14 +37,17 @@ def rough_attenuation(acquisition, seed=1):
     return rough_map(acquisition, seed, 0, 3, acquisition.water_attenuation_db_cm_mhz)
 
 
-def whole_grid_signals(sound_speed, acquisition, attenuation=None):
+def rough_density(acquisition, seed=2):
+    return rough_map(acquisition, seed, 900, 1150, acquisition.water_density_kg_m3)
+
+
+def whole_grid_signals(sound_speed, acquisition, attenuation=None, **maps):
     """The same system by SciPy alone, with none of the engines' reductions."""
-    medium, weights = Medium.of(sound_speed, acquisition, attenuation), element_weights(acquisition)
-    matrices = (
-        system_matrix(acquisition, frequency, medium.radians_per_node(frequency))
-        for frequency in acquisition.frequencies_hz
-    )
-    return np.stack([weights.T @ spsolve(each.tocsc(), weights.toarray()) for each in matrices])
+    medium = Medium.of(sound_speed, acquisition, attenuation, **maps)
+    weights = element_weights(acquisition)
+    sources = weights[:, acquisition.source_elements()].toarray()
+    matrices = (system_matrix(medium, frequency) for frequency in acquisition.frequencies_hz)
+    return np.stack([spsolve(each.tocsc(), sources).T @ weights for each in matrices])
 
 
 def difference(values, reference):

@@ -1,0 +1,82 @@
+"""Signals as a scanner gives them: with noise, and with pairs that were not measured."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..schemas import Acquisition, InputError
+from .checks import speed_bounds
+from .medium import Array
+from .simulator import simulate
+
+
+def measured_signals(observed: ArrayLike, acquisition: Acquisition) -> NDArray[np.complex128]:
+    """A checked copy of `observed`, (F, T, M), with NaN for masked entries and for self pairs."""
+    signals, expected = np.ma.asarray(observed), acquisition.signal_shape
+    if signals.dtype.kind not in "cfiu":
+        raise InputError(f"the observed signals must be complex numbers, not {signals.dtype}")
+    if signals.shape != expected:
+        swapped = sorted(signals.shape) == sorted(expected)
+        raise InputError(
+            f"the observed signals have shape {signals.shape}, and this acquisition gives "
+            f"{expected}: [frequency, source, receiver]"
+            + ("; transpose them into that order" if swapped else "")
+        )
+    measured = np.array(signals.astype(np.complex128).filled(np.nan))
+    measured[:, acquisition.self_pairs()] = np.nan
+    if np.isinf(measured).any():
+        raise InputError("the observed signals hold infinity; mark a missing pair with NaN")
+    if np.isnan(measured).all():
+        raise InputError("the observed signals hold no measured pair: all are NaN or masked")
+    return measured
+
+
+def relative_misfit(
+    sound_speed: ArrayLike, observed: ArrayLike, acquisition: Acquisition, **maps: ArrayLike | None
+) -> float:
+    """‖S(map) − observed‖ / ‖observed‖, over the measured pairs of different elements.
+
+    Args:
+        sound_speed: (N, N) in m/s. Speeds that the grid cannot resolve are raised until it can.
+        observed: Complex, (F, T, M). NaN and masked entries were not measured.
+        acquisition: The scanner, its frequencies and the grid.
+        **maps: `attenuation` and `density`, as in `simulate`.
+
+    Returns:
+        The ratio of the two L2 norms.
+    """
+    measured = measured_signals(observed, acquisition)
+    resolved = np.maximum(sound_speed, speed_bounds(acquisition)[0])
+    error, known = simulate(resolved, acquisition, "auto", **maps) - measured, ~np.isnan(measured)
+    return float(np.linalg.norm(error[known]) / np.linalg.norm(measured[known]))
+
+
+def add_noise(
+    signals: ArrayLike,
+    acquisition: Acquisition,
+    snr_db: float,
+    seed: int | np.random.Generator = 0,
+) -> Array:
+    """Add complex white noise, `snr_db` below each frequency's mean signal power.
+
+    The mean is over the measured pairs of different elements, for each row of a batch.
+
+    Args:
+        signals: Complex, (..., F, T, M). NaN and masked entries give NaN.
+        acquisition: The scanner that recorded them.
+        snr_db: The signal-to-noise ratio, in dB of power.
+        seed: A seed, or a generator to draw from.
+
+    Returns:
+        The noisy signals, with the shape and precision of `signals`.
+    """
+    clean, apart = np.ma.filled(signals, np.nan), ~acquisition.self_pairs()
+    if not abs(snr_db) <= 300:
+        raise InputError(f"the signal-to-noise ratio must be from -300 to 300 dB, not {snr_db:g}")
+    if clean.shape[-2:] != apart.shape:
+        raise InputError(f"signals of shape {clean.shape} do not end in {apart.shape}")
+    counted = apart & ~np.isnan(clean)
+    energy = np.sum(np.abs(clean) ** 2, axis=(-2, -1), where=counted, keepdims=True)
+    power = energy / np.maximum(counted.sum(axis=(-2, -1), keepdims=True), 1)
+    deviation = np.sqrt(power * 10 ** (-snr_db / 10) / 2).astype(energy.dtype)
+    noise = np.random.default_rng(seed).standard_normal((*clean.shape, 2), np.float32)
+    return clean + deviation * noise.view(np.complex64)[..., 0]
