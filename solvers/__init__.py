@@ -13,12 +13,14 @@ from .engines import (
 )
 from .measurements import add_noise, relative_misfit
 from .simulator import Simulator, simulate, simulate_wavefields, water_signals
+from .traces import Traces, time_traces
 
 __all__ = [
     "Cost",
     "Disc",
     "Engine",
     "Simulator",
+    "Traces",
     "add_noise",
     "check_map",
     "check_resolution",
@@ -34,5 +36,6 @@ __all__ = [
     "simulate",
     "simulate_wavefields",
     "speed_bounds",
+    "time_traces",
     "water_signals",
 ]

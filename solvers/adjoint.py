@@ -16,17 +16,14 @@ from ..schemas.medium import ATTENUATION, DENSITY, SOUND_SPEED, Property
 from .checks import check_map
 from .discretisation import (
     OFFSETS,
-    cell_means,
-    compact_weights,
     negative_laplacian,
+    pml_stretch,
     scale_bands,
     stencil_bands,
 )
 from .measurements import measured_signals
 from .medium import Array, Medium, wavenumber
 from .simulator import Simulator, simulator_for
-
-RELATIVE_STEP = 1e-4
 
 
 def misfit_and_gradient(
@@ -106,9 +103,10 @@ def _pull_back(
         for product, offset in zip(products, OFFSETS[stencil], strict=True):
             per_log_scale += product + np.roll(product, offset, axis=(0, 1))
     if stencil == "compact":
-        gain = compact_weights(kdx)[2]
-        above, below = (np.array(compact_weights(kdx * (1 + s * RELATIVE_STEP))) for s in (1, -1))
-        d_cross, d_mass, d_gain = (above - below) / (2 * RELATIVE_STEP * kdx)
+        from . import compact_stencil  # It loads Numba.
+
+        gain = compact_stencil.weights(kdx)[2]
+        d_cross, d_mass, d_gain = compact_stencil.weight_slopes(kdx)
         scale_bands(sensitivity, gain * root, stencil)
         per_diagonal = sensitivity[0]
         per_kdx = d_cross * _per_cross(sensitivity) - d_mass * per_diagonal
@@ -123,7 +121,9 @@ def _pull_back(
         ATTENUATION: (per_kdx * kdx_per_attenuation).real,
     }
     if DENSITY in wanted:
-        share = per_diagonal.real / root
+        # Density at the map's edge reaches into the absorbing layer.
+        stretch = pml_stretch(acquisition, frequency_hz)[2:-2:2]
+        share = (per_diagonal * stretch * stretch[:, None]).real / root
         per_log_root = per_log_scale.real + share * negative_laplacian(root - 1, stencil)
         per_log_root -= root * negative_laplacian(share, stencil)
         gradients[DENSITY] = -per_log_root / (2 * medium.on_grid(DENSITY))
@@ -134,5 +134,10 @@ def _per_cross(sensitivity: Array) -> Array:
     """The sensitivity to each node's `cross` weight, which its four cells share."""
     centre, right, down, falling, rising = sensitivity
     per_cell = right[:-1, :-1] + right[1:, :-1] + down[:-1, :-1] + down[:-1, 1:]
-    per_cell -= 4 * cell_means(centre) + falling[:-1, :-1] + rising[:-1, 1:]
-    return np.pad(cell_means(per_cell), 1)
+    per_cell -= 4 * _cell_means(centre) + falling[:-1, :-1] + rising[:-1, 1:]
+    return np.pad(_cell_means(per_cell), 1)
+
+
+def _cell_means(values: Array) -> Array:
+    """The mean over the four corners of each cell."""
+    return (values[1:, 1:] + values[1:, :-1] + values[:-1, 1:] + values[:-1, :-1]) / 4

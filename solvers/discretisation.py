@@ -20,7 +20,6 @@ from .medium import Array, Medium, as_stored
 KAISER_BETA = 6.31
 PML_DAMPING = 16.0
 """3/2 of the nepers that a wave at normal incidence loses in the layer and back."""
-FITTED_ANGLES = (np.pi / 16, 3 * np.pi / 16)
 OFFSETS = {
     "fourth-order": ((0, 0), (0, 1), (1, 0), (0, 2), (2, 0)),
     "compact": ((0, 0), (0, 1), (1, 0), (1, 1), (1, -1)),
@@ -116,18 +115,21 @@ def stencil_bands(medium: Medium, frequency_hz: float, absorbing: bool = True) -
     kdx = medium.radians_per_node(frequency_hz)
     stretch = pml_stretch(medium.acquisition, frequency_hz)
     stretch = stretch if absorbing else stretch.real
-    stencil, scale = medium.acquisition.stencil, None
-    if stencil == "compact":
-        cross, mass, scale = compact_weights(kdx)
-        bands = _compact_bands(cross, mass, stretch)
-    else:
-        bands = _fourth_order_bands(kdx, stretch)
+    stencil, potential, root = medium.acquisition.stencil, None, None
     if medium.varies(DENSITY):
         root = medium.root_buoyancy()
-        bands[0] -= negative_laplacian(root - 1, stencil) / root
-        scale = root if scale is None else scale * root
-    if scale is not None:
-        scale_bands(bands, scale, stencil)
+        potential = negative_laplacian(root - 1, stencil) / root
+    if stencil == "compact":
+        from . import compact_stencil  # It loads Numba.
+
+        cross, mass, scale = compact_stencil.weights(kdx)
+        if root is not None:
+            mass += potential
+            scale *= root
+        return compact_stencil.bands(cross, mass, scale, stretch)
+    bands = _fourth_order_bands(kdx**2 if root is None else kdx**2 + potential, stretch)
+    if root is not None:
+        scale_bands(bands, root, stencil)
     return bands
 
 
@@ -141,50 +143,14 @@ def scale_bands(bands: Array, scale: Array, stencil: str) -> None:
         band *= scale * np.roll(scale, np.negative(offset), axis=(0, 1))
 
 
-def _fourth_order_bands(kdx: Array, stretch: Array) -> Array:
+def _fourth_order_bands(mass: Array, stretch: Array) -> Array:
     across, between, around = stretch[2:-2:2], 1 / stretch[1::2], 1 / stretch[::2]
     down = across[:, None]
     centre = 4 / 3 * (between[:-1] + between[1:]) - (around[:-2] + around[2:]) / 12
     near, far = 4 / 3 * -between[1:], around[2:] / 12
-    diagonal = down * (centre - across * kdx**2) + centre[:, None] * across
-    return np.stack(
-        [diagonal, down * near, near[:, None] * across, down * far, far[:, None] * across]
-    )
-
-
-def _compact_bands(cross: Array, mass: Array, stretch: Array) -> Array:
-    across, between = stretch[2:-2:2], 1 / stretch[1::2]
-    down, centre, near = across[:, None], between[:-1] + between[1:], -between[1:]
-    cells = cell_means(np.pad(cross, 1, "edge")) * np.outer(between, between)
-    return np.stack(
-        [
-            down * (centre - across * mass) + centre[:, None] * across - 4 * cell_means(cells),
-            down * near + cells[:-1, 1:] + cells[1:, 1:],
-            near[:, None] * across + cells[1:, :-1] + cells[1:, 1:],
-            -cells[1:, 1:],
-            -cells[1:, :-1],
-        ]
-    )
-
-
-def compact_weights(kdx: Array) -> tuple[Array, Array, Array]:
-    """The nine-point stencil's weights: its symbol is gain²·(X + Y − cross·X·Y − mass).
-
-    Here X = 4 sin²(ξ/2) and Y = 4 sin²(η/2). `cross` and `mass` make the symbol vanish for waves
-    of the true wavelength at two angles (Babuška's quasi-stabilised weights). `gain` gives it the
-    true slope there, 2·k·dx, and so gives the waves their true amplitude.
-    """
-    phases = [(kdx * np.cos(angle), kdx * np.sin(angle)) for angle in FITTED_ANGLES]
-    squares = [(4 * np.sin(xi / 2) ** 2, 4 * np.sin(eta / 2) ** 2) for xi, eta in phases]
-    (x1, y1), (x2, y2) = squares
-    cross = (x1 + y1 - x2 - y2) / (x1 * y1 - x2 * y2)
-    slope = sum(
-        xi * np.sin(xi) * (1 - cross * y) + eta * np.sin(eta) * (1 - cross * x)
-        for (xi, eta), (x, y) in zip(phases, squares, strict=True)
-    )
-    return cross, x1 + y1 - cross * x1 * y1, kdx * np.sqrt(2 / slope)
-
-
-def cell_means(values: Array) -> Array:
-    """The mean over the four corners of each cell."""
-    return (values[1:, 1:] + values[1:, :-1] + values[:-1, 1:] + values[:-1, :-1]) / 4
+    bands = np.empty((5, *mass.shape), np.result_type(mass, stretch))
+    np.add(down * (centre - across * mass), centre[:, None] * across, out=bands[0])
+    for along_x, along_y, coupling in ((1, 2, near), (3, 4, far)):
+        np.multiply(down, coupling, out=bands[along_x])
+        np.multiply(coupling[:, None], across, out=bands[along_y])
+    return bands

@@ -4,17 +4,19 @@ import re
 from importlib.resources import files
 
 import jinja2
+import numpy as np
 import pytest
 
 from sonoset.schemas import Acquisition
-from sonoset.solvers import simulate
-from support.geometry import SMALL_RING
+from sonoset.solvers import simulate, simulate_wavefields, time_traces
+from support.geometry import ARC, FACING_LINES, SMALL_RING
 from support.solving import (
     COMPACT_RING,
     ENGINES,
     difference,
     installed,
     rough_attenuation,
+    rough_density,
     rough_map,
 )
 
@@ -30,24 +32,52 @@ UNUSUAL = {
 }
 
 
-def simulate_from_card(acquisition):
+def code_from_card(acquisition):
     source = (files("sonoset.cards.card.templates") / "discretisation.md.j2").read_text("utf-8")
     template = jinja2.Template(source, trim_blocks=True, undefined=jinja2.StrictUndefined)
     (code,) = re.findall(r"```python\n(.*?)```", template.render(acquisition=acquisition), re.S)
     assert "sonoset" not in code
     namespace = {}
     exec(code, namespace)
-    return namespace["simulate"]
+    return namespace
 
 
 @pytest.mark.parametrize(
     "acquisition",
-    [SMALL_RING, COMPACT_RING, Acquisition(**UNUSUAL), Acquisition(**UNUSUAL, stencil="compact")],
+    [
+        SMALL_RING,
+        COMPACT_RING,
+        ARC,
+        FACING_LINES,
+        Acquisition(**UNUSUAL, element_width_m=0.5e-3),
+        Acquisition(**UNUSUAL, stencil="compact", element_width_m=4e-4, facing_deg=range(7)),
+    ],
 )
-@pytest.mark.parametrize("attenuating", [False, True])
-@pytest.mark.parametrize("engine", ENGINES)
-def test_the_cards_code_reproduces_the_engines(acquisition, attenuating, engine):
-    speed = rough_map(acquisition)
-    attenuation = rough_attenuation(acquisition) if attenuating else None
-    signals = simulate(speed, acquisition, installed(engine), attenuation=attenuation)
-    assert difference(simulate_from_card(acquisition)(speed, attenuation), signals) < 1e-9
+@pytest.mark.parametrize("more_maps", [False, True])
+def test_the_cards_code_reproduces_the_engines(acquisition, more_maps):
+    maps = {"sound_speed": rough_map(acquisition)}
+    if more_maps:
+        maps |= {
+            "attenuation": rough_attenuation(acquisition),
+            "density": rough_density(acquisition),
+        }
+    expected = code_from_card(acquisition)["simulate"](**maps)
+    for engine in ENGINES:
+        signals = simulate(acquisition=acquisition, solver=installed(engine), **maps)
+        assert difference(signals, expected) < 1e-9
+
+
+@pytest.mark.parametrize("acquisition", [ARC, FACING_LINES])
+def test_the_cards_code_reproduces_wavefields(acquisition, engine):
+    speed, density = rough_map(acquisition), rough_density(acquisition) + 20
+    fields = simulate_wavefields(speed, acquisition, engine, density=density, sources=[4, 0])
+    expected = code_from_card(acquisition)["simulate"](speed, None, density, np.int32([4, 0]))
+    assert difference(fields, expected) < 1e-9
+
+
+def test_the_cards_code_reproduces_time_traces():
+    pulse = {"centre_hz": 3e5, "bandwidth": 0.9}
+    scanner = Acquisition(ring_diameter_m=0.004, element_count=3, pml_nodes=8, pulse=pulse)
+    signals = simulate(rough_map(scanner), scanner)
+    values, times = time_traces(signals, scanner)
+    assert difference(code_from_card(scanner)["time_traces"](signals, times), values) < 1e-3
