@@ -38,7 +38,7 @@ types: env
 	touch $@
 
 .conda/installed: .conda/created pyproject.toml
-	.conda/bin/python -m pip install --quiet --editable '.[dev,docs,train,view,volumes]'
+	.conda/bin/python -m pip install --quiet --editable '.[dev,dicom,docs,train,view,volumes]'
 	touch $@
 
 .venv/installed: pyproject.toml

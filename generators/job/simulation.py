@@ -37,6 +37,8 @@ class Simulation:
         if SOUND_SPEED.name not in by_name:
             raise InputError(f"The plan of {recipe.kind} has no column {SOUND_SPEED.name}.")
         acquisition = recipe.acquisition
+        if acquisition.positions_m:
+            acquisition.region.check_usable()
         slowest = by_name[SOUND_SPEED.name].minimum or acquisition.water_speed_m_s
         solvers.check_resolution(acquisition, slowest)
         return cls(recipe, properties_among(by_name))
@@ -102,7 +104,7 @@ class Simulation:
         if not (count := self.recipe.wavefields):
             return {}
         rng = seeded_rng(self.recipe.seed, "wavefields", row_id)
-        sources = sorted(rng.choice(self.recipe.acquisition.element_count, count, False))
+        sources = sorted(rng.choice(self.recipe.acquisition.source_elements(), count, False))
         fields = simulator.wavefields(**maps, sources=sources)
         return {
             "wavefield_real": fields.real.astype(np.float32),
