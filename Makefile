@@ -6,7 +6,7 @@ ENV := $(if $(CONDA),.conda,.venv)
 PACKAGES := schemas solvers generators cards trainers cli
 export PATH := $(CURDIR)/$(ENV)/bin:$(PATH)
 
-.PHONY: demo env test lint types
+.PHONY: demo docs env test lint types
 
 demo: env
 	$(ENV)/bin/sonoset demo --out out/demo
@@ -15,6 +15,9 @@ env: $(ENV)/installed
 
 test: env
 	$(ENV)/bin/python -P -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile $(TESTS)
+
+docs: env
+	$(ENV)/bin/python -m sphinx --quiet --fresh-env --fail-on-warning docs build/docs
 
 lint: types
 	$(ENV)/bin/ruff check .
@@ -45,7 +48,7 @@ types: env
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else \
 		"sonoset needs Python 3.11 or newer: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet --editable '.[dev,mpich,volumes]'
+	.venv/bin/python -m pip install --quiet --editable '.[dev,docs,mpich,volumes]'
 	touch $@
 
 # A real-valued PETSc, as many clusters have. The tests find it by SONOSET_REAL_PETSC_PYTHON.

@@ -5,6 +5,9 @@ import runpy
 import shlex
 import shutil
 import signal
+import subprocess
+import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +15,9 @@ import openpyxl
 import pytest
 import typer.main
 
-from sonoset.cards import generate
+from sonoset.cards import generate, verify
 from sonoset.cli.app import build_app
+from sonoset.generators import kinds
 from sonoset.generators.phantoms import write_synthetic_breasts
 from sonoset.schemas import Acquisition, BmodeRecipe, PhantomsRecipe, load_recipe
 from sonoset.solvers import simulate
@@ -68,7 +72,18 @@ def test_python_examples_run(page, readers_folder, monkeypatch):
         need("torch")
     monkeypatch.chdir(readers_folder)
     Path("example.py").write_text(code)
-    assert runpy.run_path("example.py")
+    monkeypatch.setattr(kinds, "KINDS", dict(kinds.KINDS))
+    # An example that raises, or whose own assertion fails, fails here.
+    defined = runpy.run_path("example.py")
+    assert any(not name.startswith("__") for name in defined), "the page's code was not found"
+
+
+def test_a_new_kind_verifies_in_a_process_that_does_not_know_it(tmp_path):
+    (tmp_path / "discs.py").write_text(blocks(ROOT / "docs/new-source.md", "python")[0])
+    subprocess.run([sys.executable, "discs.py"], cwd=tmp_path, check=True)
+    assert "discs" not in kinds.KINDS
+    assert verify(tmp_path / "out/discs", sample=1, solver="frontal").rows == 20
+    assert "# Ultrasound signals of uniform discs" in (tmp_path / "out/discs/README.md").read_text()
 
 
 def commands(page):
@@ -94,9 +109,10 @@ def test_commands_parse_and_the_local_ones_run(page, readers_folder, tmp_path, m
             leaf = leaf.commands[rest.pop(0)]
         given = leaf.make_context("sonoset", rest).params
         assert Path(given.get("recipe") or ".").exists(), line
-        if re.search(ONLY_PARSED, line):
+        # .ci/install runs the tutorial as it stands.
+        if re.search(ONLY_PARSED, line) or page.name == "tutorial.md":
             continue
-        if words[0] == "generate":
+        if words[0] == "generate" and Path(given["out"]).exists():
             words += [f"--out=made-{number}"]
         if words[0] == "train":
             need("timm")
@@ -107,10 +123,12 @@ def test_commands_parse_and_the_local_ones_run(page, readers_folder, tmp_path, m
 def test_recipes_in_the_manual_load(page, tmp_path):
     for text in blocks(page, "toml"):
         (tmp_path / "recipe.toml").write_text(text)
-        assert load_recipe(tmp_path / "recipe.toml", None if "kind =" in text else page.stem)
+        kind = tomllib.loads(text).get("kind", page.stem)
+        assert type(load_recipe(tmp_path / "recipe.toml", kind)) is kinds.KINDS[kind].recipe
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
-        assert (page.parent / target).exists(), target
+def test_the_readmes_links_lead_somewhere():
+    """Sphinx checks those of the other pages."""
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", PAGES[0].read_text())
+    assert targets
+    assert [each for each in targets if not (ROOT / each).exists()] == []

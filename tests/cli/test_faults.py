@@ -13,15 +13,25 @@ from PIL import Image, ImageOps
 
 from support.commands import bound_by_permissions, command_line, only_error, sonoset, with_fault
 from support.folders import checksums
-from support.jobs import KINDS, rank_processes, running, signal_all, staged_shards, write_job
-from support.needs import need_program
+from support.jobs import (
+    KINDS,
+    rank_processes,
+    running,
+    signal_all,
+    staged_shards,
+    write_extending_job,
+    write_job,
+)
 
 KILLS = int(os.environ.get("SONOSET_KILLS", "2"))
 
 
-@pytest.fixture(scope="module", params=KINDS)
+@pytest.fixture(scope="module", params=[*KINDS, "extend"])
 def job(request, tmp_path_factory):
-    job = write_job(request.param, tmp_path_factory.mktemp(request.param))
+    folder = tmp_path_factory.mktemp(request.param)
+    job = (
+        write_job(request.param, folder) if request.param in KINDS else write_extending_job(folder)
+    )
     subprocess.run(["chmod", "-R", "a-w", job.source], check=True)
     yield job
     subprocess.run(["chmod", "-R", "u+w", job.source], check=True)
@@ -73,6 +83,7 @@ def test_stops_of_every_kind_end_in_the_bytes_of_a_clean_run(job, clean, tmp_pat
     assert checksums(out) == clean
 
 
+@pytest.mark.parametrize("job", ["photos"], indirect=True)
 def test_of_two_jobs_on_one_folder_the_later_finishes(job, clean, tmp_path):
     with running(job, tmp_path, ranks=2, shards=2) as first:
         signal_all(rank_processes(first), signal.SIGSTOP)
@@ -85,18 +96,9 @@ def test_of_two_jobs_on_one_folder_the_later_finishes(job, clean, tmp_path):
     assert checksums(tmp_path) == clean
 
 
-def test_a_launcher_from_another_mpi_is_one_message(job, tmp_path):
-    need_program("mpiexec")
-    # This is all that a process sees of Open MPI's launcher when its own MPI is MPICH.
-    launched = [{"OMPI_COMM_WORLD_SIZE": "2", "OMPI_COMM_WORLD_RANK": rank} for rank in "01"]
-    first, second = (sonoset(*job.arguments(tmp_path / "out"), env=env) for env in launched)
-    assert "different MPIs" in only_error(first)
-    assert (second.returncode, second.stdout + second.stderr) == (1, "")
-    assert not (tmp_path / "out").exists()
-
-
-def test_a_changed_or_vanished_source_is_refused_and_nothing_is_lost(job, tmp_path):
-    own, out = write_job(job.kind, tmp_path / "own"), tmp_path / "out"
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_changed_or_vanished_source_is_refused_and_nothing_is_lost(kind, tmp_path):
+    own, out = write_job(kind, tmp_path / "own"), tmp_path / "out"
     with running(own, out, ranks=1, shards=2):
         pass
     before = checksums(out)

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import datasets
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
-from sonoset.schemas import Acquisition, load_recipe
+from sonoset.schemas import Acquisition, InputError, load_recipe
+from sonoset.solvers import simulate_wavefields
 from support.commands import only_error, sonoset, with_fault
 from support.folders import checksums, rows_by_split
 from support.jobs import write_job
@@ -103,6 +105,33 @@ def test_a_tilde_that_the_shell_left_means_home(job, tmp_path):
     succeeded(sonoset(*arguments, "--out=~/out", env={"HOME": str(tmp_path)}, cwd=tmp_path))
     assert (tmp_path / "out/manifest.json").exists()
     assert not (tmp_path / "~").exists()
+
+
+def test_positions_and_wavefields_come_from_flags(job, tmp_path):
+    positions = [[-0.003, y / 1000] for y in range(-3, 4)] + [[0.003, 0.0], [0.003, 0.003]]
+    np.save(tmp_path / "positions.npy", positions)
+    flags = ["--positions", tmp_path / "positions.npy", "--wavefields", 2, "--train", 3]
+    out = tmp_path / "out"
+    succeeded(sonoset("generate", "photos", job.source, "--out", out, *flags, ranks=2))
+    acquisition = load_recipe(out / "recipe.toml").acquisition
+    assert acquisition.element_positions_m().tolist() == positions
+    rows = datasets.load_dataset(str(out), split="train").with_format("numpy")
+    assert len({tuple(row["wavefield_sources"]) for row in rows}) > 1
+    row = rows[2]
+    expected = simulate_wavefields(
+        row["sound_speed"], acquisition, sources=row["wavefield_sources"]
+    )
+    assert expected.shape == (1, 2, *acquisition.map_shape)
+    np.testing.assert_allclose(
+        row["wavefield_real"] + 1j * row["wavefield_imag"], expected, atol=1e-7
+    )
+    assert b'"List"' not in pq.read_schema(next(out.glob("data/train*"))).metadata[b"huggingface"]
+
+
+@pytest.mark.parametrize(("count", "cause"), [(200, "too large for Parquet"), (257, "only 256")])
+def test_too_many_wavefields_are_refused_with_the_recipe(count, cause):
+    with pytest.raises(InputError, match=cause):
+        load_recipe(None, "photos", acquisition={"preset": "ring220"}, wavefields=count)
 
 
 def test_the_version_is_printed():

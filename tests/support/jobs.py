@@ -3,13 +3,15 @@
 import contextlib
 import subprocess
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import psutil
 
+from sonoset.cards import generate
 from sonoset.generators.phantoms import write_synthetic_breasts
+from sonoset.schemas import load_recipe
 from support.bmode import write_bmode_folder
 from support.commands import command_line
 from support.geometry import SMALL_RING, SMALL_RING_TOML
@@ -23,9 +25,11 @@ class SmallJob:
     kind: str
     source: Path
     recipe: Path
+    options: tuple = ()
 
     def arguments(self, out):
-        return ["generate", self.kind, self.source, "--recipe", self.recipe, "--out", out]
+        command = ["generate", self.kind, self.source, "--recipe", self.recipe]
+        return [*command, *self.options, "--out", out]
 
 
 def write_job(kind, folder):
@@ -46,6 +50,14 @@ def write_job(kind, folder):
         text += "train = 280\nvalidation = 5\ntest = 5\n"
     recipe.write_text(text if kind == "bmode" else text + SMALL_RING_TOML)
     return SmallJob(kind, source, recipe)
+
+
+def write_extending_job(folder):
+    """A photos job that adds rows to an earlier version, and drops one of its photos."""
+    job, earlier = write_job("photos", folder), folder / "earlier"
+    generate(load_recipe(job.recipe, "photos", train=140), job.source, earlier)
+    (folder / "exclude.txt").write_text("train-000003")
+    return replace(job, options=("--extend", earlier, "--exclude", folder / "exclude.txt"))
 
 
 def staged_shards(out):

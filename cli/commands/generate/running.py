@@ -16,7 +16,11 @@ THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
 
 
 def recipe_loader(
-    path: Path | None, kind: str, preset: str | None = None, **flags: Any
+    path: Path | None,
+    kind: str,
+    preset: str | None = None,
+    positions: Path | None = None,
+    **flags: Any,
 ) -> Callable[["Recipe | None"], "Recipe"]:
     """Delay reading the recipe until rank 0 can. `flags` override its keys, unless None."""
 
@@ -24,8 +28,12 @@ def recipe_loader(
         from ....schemas import load_recipe
 
         plain = {key: getattr(flag, "value", flag) for key, flag in flags.items()}
-        acquisition = {"preset": preset} if preset else None
-        return load_recipe(path, kind, defaults=defaults, acquisition=acquisition, **plain)
+        acquisition: dict[str, Any] = {"preset": preset} if preset else {}
+        if positions:
+            from ....generators.readers.positions import read_positions
+
+            acquisition |= {"positions_m": read_positions(positions), "element_count": None}
+        return load_recipe(path, kind, defaults=defaults, acquisition=acquisition or None, **plain)
 
     return load
 

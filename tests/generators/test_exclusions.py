@@ -1,0 +1,49 @@
+import pytest
+
+from sonoset.generators.exclusions import Exclusions, excluded_entries
+from sonoset.generators.previous import is_excluded
+from sonoset.schemas import InputError
+
+NAMES = [
+    "a/1.png",
+    "b/1.png",
+    "b/é 2.png",
+    "#3.png",
+    "v.mha#slice012-breast0",
+    "s.npy#4",
+    "s.npy#5",
+]
+
+
+@pytest.mark.parametrize(
+    ("entry", "expected"),
+    [
+        ("a/1.png", ["a/1.png"]),
+        ("./a/1.png", ["a/1.png"]),
+        (r"D:\scans\b\1.png", ["b/1.png"]),
+        ("e\u0301 2.png", ["b/é 2.png"]),
+        ("b/", ["b/1.png", "b/é 2.png"]),
+        ("#3.png", ["#3.png"]),
+        ("v.mha", ["v.mha#slice012-breast0"]),
+        ("s.npy#4", ["s.npy#4"]),
+        ("s.npy", ["s.npy#4", "s.npy#5"]),
+    ],
+)
+def test_an_entry_is_found_as_people_write_it(entry, expected):
+    excluded = Exclusions((entry,)).among(NAMES)
+    assert [name for name in NAMES if is_excluded(name, excluded)] == expected
+
+
+@pytest.mark.parametrize(
+    ("entry", "cause"), [("1.png", "may be a/1.png or b/1.png"), ("a/2.png", "no source is called")]
+)
+def test_an_entry_that_names_no_one_source_stops_the_run(entry, cause):
+    with pytest.raises(InputError, match=cause):
+        Exclusions((entry,)).among(NAMES)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_may_have_comments_quotes_and_windows_line_ends(tmp_path, encoding):
+    text = '# withdrawn\r\n a/1.png \r\n\r\n"b/é, 2.png"\r\n#3.png'
+    (tmp_path / "list.txt").write_bytes(text.encode(encoding))
+    assert excluded_entries(tmp_path / "list.txt") == ("a/1.png", "b/é, 2.png", "#3.png")
