@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +21,10 @@ from ..generators.plan import Row
 from ..generators.world import World
 from ..generators.world.teams import Team
 from ..schemas.errors import InputError
-from ..schemas.manifest import MANIFEST_NAME, FileRecord, Manifest
+from ..schemas.manifest import CARD_NAME, MANIFEST_NAME, FileRecord, Manifest
 from ..schemas.recipe import Recipe
 from ..schemas.recipe_file import RECIPE_NAME, recipe_toml
-from .card.text import EXAMPLES_FIGURE, write_card
+from .card.text import EXAMPLES_FIGURE, render_card
 from .dataset import StoredDataset, open_dataset
 from .dataset.as_previous import as_previous
 from .dataset.shard_reader import read_shard
@@ -149,8 +149,13 @@ def _finish(job: Job, manifest: Manifest, workspace: Workspace, folder: OutputFo
     }
     for path, content in files.items():
         workspace.write_file(path, content)
-    records = tuple(FileRecord.of(workspace.dataset, path) for path in files)
-    manifest = write_card(workspace.dataset, manifest.model_copy(update={"files": records}), recipe)
+
+    def listing(paths: Iterable[str]) -> Manifest:
+        records = tuple(FileRecord.of(workspace.dataset, path) for path in sorted(paths))
+        return manifest.model_copy(update={"files": records})
+
+    workspace.write_file(CARD_NAME, render_card(listing(files), recipe).encode())
+    manifest = listing([*files, CARD_NAME])
     workspace.write_file(MANIFEST_NAME, manifest.to_json().encode())
     folder.complete(workspace)
     return manifest
