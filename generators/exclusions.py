@@ -28,26 +28,37 @@ class Exclusions:
         `volume.mha#slice12`, so test those with `is_excluded`.
         """
         inherited = set(self.previous.excluded) if self.previous else set()
-        if not self.entries:
-            return inherited
-        placed = (each.source for each in self.previous.placements) if self.previous else ()
-        wanted = {part for entry in self.entries for part in _endings(_plain(entry))}
+        if not self.entries and not inherited:
+            return set()
+        placed = {each.source for each in self.previous.placements} if self.previous else set()
+        wanted = {part for each in (*self.entries, *inherited) for part in _endings(_plain(each))}
         whole: dict[str, set[str]] = defaultdict(set)
         partial: dict[str, set[str]] = defaultdict(set)
-        for source in itertools.chain(names, placed, inherited):
-            for name in whole_and_parts(source):
-                for index, ending in enumerate(_endings(_plain(name))):
-                    if ending in wanted:
-                        (partial if index else whole)[ending].add(name)
-                for folder in _folders(_plain(name)):
-                    if folder in wanted:
-                        whole[folder].add(name)
+
+        def index(sources: Iterable[str]) -> None:
+            for name in itertools.chain.from_iterable(map(whole_and_parts, sources)):
+                plain, *shorter = _endings(_plain(name))
+                for key in wanted.intersection([plain, *_folders(plain)]):
+                    whole[key].add(name)
+                for key in wanted.intersection(shorter):
+                    partial[key].add(name)
+
+        def by_longest_ending(entry: str) -> set[str]:
+            return next((whole[each] for each in _endings(_plain(entry)) if each in whole), set())
+
+        index(names)
+        # Names gain or lose a leading folder when the command lists other source folders.
+        old_names = {name for source in placed for name in whole_and_parts(source)}
+        respelt = (
+            by_longest_ending(each) or partial.get(_plain(each), set()) for each in inherited
+        )
+        excluded = inherited | (set().union(*respelt) - old_names)
+        index(placed | inherited)
         sources_by_id = self.previous.sources_by_id() if self.previous else {}
-        excluded, unknown = inherited, []
+        unknown = []
         for entry in self.entries:
             # A path from the file manager is longer than a source's name, and a bare name shorter.
-            longest = next((whole[each] for each in _endings(_plain(entry)) if each in whole), None)
-            if longest:
+            if longest := by_longest_ending(entry):
                 excluded |= longest
             elif entry in sources_by_id:
                 excluded.add(sources_by_id[entry])

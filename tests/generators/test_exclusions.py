@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from sonoset.generators.exclusions import Exclusions, excluded_entries
@@ -47,3 +49,9 @@ def test_a_file_may_have_comments_quotes_and_windows_line_ends(tmp_path, encodin
     text = '# withdrawn\r\n a/1.png \r\n\r\n"b/é, 2.png"\r\n#3.png'
     (tmp_path / "list.txt").write_bytes(text.encode(encoding))
     assert excluded_entries(tmp_path / "list.txt") == ("a/1.png", "b/é, 2.png", "#3.png")
+
+
+@pytest.mark.parametrize(("then", "now"), [("x.jpg", "old/x.jpg"), ("old/x.jpg", "x.jpg")])
+def test_an_exclusion_is_inherited_when_names_change_their_leading_folder(then, now):
+    previous = SimpleNamespace(excluded=(then,), placements=(), sources_by_id=dict)
+    assert Exclusions((), previous).among([now, "old/y.jpg"]) == {then, now}
