@@ -3,7 +3,8 @@ import pytest
 
 from sonoset.schemas import Acquisition, InputError
 from sonoset.schemas.symmetries import SYMMETRIES, Symmetry, symmetries
-from sonoset.solvers import simulate
+from sonoset.solvers import simulate, simulate_wavefields
+from support.geometry import ARC, FACING_LINES
 from support.needs import need
 
 
@@ -13,28 +14,52 @@ def simulated_row(acquisition):
     speed = np.where(inside, rng.uniform(1400, 1700, shape), 1500).astype(np.float32)
     attenuation = np.where(inside, rng.uniform(0, 5, shape), 0).astype(np.float32)
     signals = simulate(speed, acquisition, attenuation=attenuation)
+    sources = acquisition.source_elements()[:2]
+    fields = simulate_wavefields(speed, acquisition, attenuation=attenuation, sources=sources)
     return {
         "id": "train-000000",
         "sound_speed": speed,
         "attenuation": attenuation,
         "signal_real": signals.real,
         "signal_imag": signals.imag,
+        "wavefield_real": fields.real,
+        "wavefield_sources": sources,
     }
 
 
-@pytest.mark.parametrize(("elements", "grid", "count"), [(16, 44, 8), (10, 43, 4), (7, 44, 2)])
-def test_a_transformed_row_is_what_a_new_solve_gives(elements, grid, count):
-    ring = Acquisition.preset(
-        "ring20", ring_diameter_m=0.006, element_count=elements, grid_size=grid
-    )
-    row = simulated_row(ring)
-    turned = [symmetry.transform_row(row) for symmetry in symmetries(elements)]
+def ring(**fields):
+    return Acquisition(**{"ring_diameter_m": 0.006, "element_count": 16, "grid_size": 44} | fields)
+
+
+@pytest.mark.parametrize(
+    ("scanner", "count"),
+    [
+        (ring(), 8),
+        (ring(element_count=10, grid_size=43), 4),
+        (ring(element_count=7), 2),
+        (ring(transmitters=(8, 0), element_width_m=5e-4), 4),
+        (ring(element_width_m=5e-4, facing_deg=np.arange(16) * 22.5 + 10), 4),
+        (ring(positions_m=np.add(ring().element_positions_m(), [0, 1e-6])), 2),
+        (FACING_LINES, 2),
+        (ARC, 1),
+    ],
+)
+def test_a_transformed_row_is_what_a_new_solve_gives(scanner, count):
+    row = simulated_row(scanner)
+    turned = [symmetry.transform_row(row) for symmetry in symmetries(scanner)]
     assert len({each["sound_speed"].tobytes() for each in turned}) == count
     for each in turned:
-        solved = simulate(each["sound_speed"], ring, attenuation=each["attenuation"])
-        np.testing.assert_allclose(
-            each["signal_real"] + 1j * each["signal_imag"], solved, atol=1e-9
-        )
+        maps = {name: each[name] for name in ("sound_speed", "attenuation")}
+        signals = each["signal_real"] + 1j * each["signal_imag"]
+        np.testing.assert_allclose(signals, simulate(acquisition=scanner, **maps), atol=1e-9)
+        fields = simulate_wavefields(acquisition=scanner, sources=each["wavefield_sources"], **maps)
+        np.testing.assert_allclose(each["wavefield_real"], fields.real, atol=1e-9)
+
+
+def test_a_count_stands_for_a_ring_whose_elements_all_send():
+    assert [len(symmetries(count)) for count in (16, 10, 7)] == [8, 4, 2]
+    with pytest.raises(InputError, match=r"symmetries\(acquisition\)"):
+        symmetries(14)[1].transform_signals(np.zeros(FACING_LINES.signal_shape))
 
 
 def test_the_documented_formulas_hold():

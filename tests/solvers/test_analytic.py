@@ -5,7 +5,8 @@ import pytest
 
 from sonoset.schemas import Acquisition, InputError
 from sonoset.solvers import Disc, hankel_field, relative_error, simulate, simulate_wavefields
-from support.solving import difference
+from support.geometry import ARC, FACING_LINES
+from support.solving import difference, rough_attenuation, rough_density, rough_map
 
 RING20 = Acquisition.preset("ring20")
 ODD_RING = Acquisition(
@@ -60,6 +61,58 @@ def test_water_gives_the_hankel_function(acquisition, engine):
 def test_a_disc_scatters_as_its_series(acquisition, disc, engine):
     field = scattered(disc.maps(acquisition), acquisition, engine)
     assert worst_error(field, disc.scattered_field(acquisition)) < 0.005
+
+
+@pytest.mark.parametrize("stencil", ["fourth-order", "compact"])
+def test_a_dense_disc_scatters_as_its_series(stencil, engine):
+    ring = Acquisition(element_count=16, stencil=stencil, water_density_kg_m3=994)
+    disc = Disc(3.7e-3, 1560.0, (2e-3, -1.3e-3), density_kg_m3=1120.0)
+    maps, water = disc.named_maps(ring), simulate(ring.water_map(), ring, engine)
+    field = simulate(acquisition=ring, solver=engine, **maps) - water
+    assert relative_error(field, disc.scattered_field(ring)) < 0.01
+    uniform = simulate(maps["sound_speed"], ring, engine) - water
+    assert relative_error(uniform, disc.scattered_field(ring)) > 0.1
+
+
+def test_a_small_dense_disc_is_a_monopole_and_a_dipole():
+    """Rayleigh's limit, which shares no code with the series or the grid."""
+    ring = Acquisition(ring_diameter_m=0.3, spacing_m=1e-3, element_count=8)
+    k, radius, ratio = 2 * np.pi * 5e5 / 1500, 5e-6, 1.3
+    turn = 2 * np.pi * np.arange(8) / 8
+    strength = 1 / ratio - 1 - 2 * (ratio - 1) / (ratio + 1) * np.cos(turn)
+    to_centre = hankel_field(ring, np.zeros((1, 2)))[0, 0, 0]
+    series = Disc(radius, 1500.0, density_kg_m3=1300.0).scattered_field(ring)[0, 0]
+    assert difference(series, to_centre**2 * np.pi * (k * radius) ** 2 * strength) < 0.01
+
+
+@pytest.mark.parametrize("scanner", [ARC, FACING_LINES])
+def test_any_scanner_sees_the_exact_field(scanner, engine):
+    disc = Disc(1.5e-3, 1560.0, centre_m=(0.5e-3, -0.3e-3))
+    signals = simulate(acquisition=scanner, solver=engine, **disc.named_maps(scanner))
+    exact = hankel_field(scanner) + disc.scattered_field(scanner)
+    assert relative_error(signals, exact, scanner) < 0.005
+
+
+@pytest.mark.parametrize("scanner", [ARC, FACING_LINES])
+def test_reciprocity_holds_with_density(scanner, engine):
+    maps = {"attenuation": rough_attenuation(scanner), "density": rough_density(scanner)}
+    signals = simulate(rough_map(scanner), scanner, engine, **maps)
+    among_sources = signals[:, :, scanner.source_elements()]
+    assert difference(among_sources, among_sources.transpose(0, 2, 1)) < 1e-10
+
+
+def test_a_wide_element_has_the_directivity_of_a_sinc():
+    angles = np.radians([0, 20, 40, 60])
+    receivers = 0.025 * np.column_stack([np.cos(angles), np.sin(angles)])
+    fields = {
+        "positions_m": np.vstack([(0, 0), receivers]) - 0.012,
+        "transmitters": (0,),
+        "facing_deg": (0, *np.degrees(angles)),
+        "frequencies_hz": 5e5,
+    }
+    scanners = (Acquisition.preset("ring220", element_width_m=w, **fields) for w in (2e-3, 0))
+    wide, point = (simulate(each.water_map(), each)[0, 0, 1:] for each in scanners)
+    np.testing.assert_allclose(np.abs(wide / point), np.sinc(2 / 3 * np.sin(angles)), atol=0.01)
 
 
 @pytest.mark.parametrize("mistake", [np.transpose, np.flipud, np.fliplr])

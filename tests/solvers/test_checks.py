@@ -52,6 +52,19 @@ def test_bad_attenuation_is_refused(attenuation, cause):
         simulate(SMALL_RING.water_map(), SMALL_RING, attenuation=attenuation)
 
 
+@pytest.mark.parametrize(
+    ("maps", "cause"),
+    [
+        ({"density": with_one_node(1.12, 1.0)}, "100 to 20000, in kg/m³"),
+        ({"density": with_one_node(np.nan, 1e3)}, "density map holds NaN"),
+        ({"rho": with_one_node(1e3, 1e3)}, "unknown property 'rho'"),
+    ],
+)
+def test_bad_density_is_refused(maps, cause):
+    with pytest.raises(InputError, match=cause):
+        simulate(SMALL_RING.water_map(), SMALL_RING, **maps)
+
+
 def test_a_maps_type_and_layout_do_not_matter():
     speed = with_one_node(1600)
     expected = simulate(speed, SMALL_RING)
