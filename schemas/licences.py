@@ -18,7 +18,11 @@ _OPEN_LICENCES = (
     *("cdla-permissive-1.0", "cdla-permissive-2.0", "cdla-sharing-1.0"),
     *("mit", "isc", "apache-2.0", "afl-3.0", "mpl-2.0", "bsd", "bsd-2-clause", "bsd-3-clause"),
     *("gpl", "gpl-2.0", "gpl-3.0", "lgpl", "lgpl-2.1", "lgpl-3.0", "agpl-3.0"),
+    *("artistic-2.0", "bsd-3-clause-clear", "bsl-1.0", "ecl-2.0", "epl-1.0", "epl-2.0"),
+    *("eupl-1.1", "lgpl-lr", "ms-pl", "ncsa", "osl-3.0", "postgresql", "wtfpl", "zlib"),
 )
+_UNCLEAR_LICENCES = ("cc", "c-uda", "openrail", "openrail++")
+"""On the Hub's list, but a family of licences, or one that limits what the data may be used for."""
 _CREATIVE_COMMONS_ON_HUB = {
     "by": ("2.0", "2.5", "3.0", "4.0"),
     "by-sa": ("3.0", "4.0"),
@@ -27,7 +31,7 @@ _CREATIVE_COMMONS_ON_HUB = {
     "by-nd": ("4.0",),
     "by-nc-nd": ("3.0", "4.0"),
 }
-HUB_LICENCES = frozenset({OTHER, UNKNOWN, *_OPEN_LICENCES}) | {
+HUB_LICENCES = frozenset({OTHER, UNKNOWN, *_OPEN_LICENCES, *_UNCLEAR_LICENCES}) | {
     f"cc-{terms}-{version}"
     for terms, versions in _CREATIVE_COMMONS_ON_HUB.items()
     for version in versions

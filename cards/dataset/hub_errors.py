@@ -1,6 +1,7 @@
-"""The Hub client's failures, each as one sentence."""
+"""Turning the Hub client's exceptions into one-line messages."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 
 from ...schemas.errors import InputError, SonosetError
@@ -27,9 +28,8 @@ def explained_hub_errors(subject: str) -> Iterator[None]:
     except errors.HfHubHTTPError as error:
         status = error.response.status_code
         reason = " ".join((error.server_message or error.response.reason_phrase).split())
-        advice = f" With a token that may do this, {SIGN_IN}." if status in (401, 403) else ""
         raise SonosetError(
-            f"{subject}: the Hub answered {status}, {reason.rstrip('.')}.{advice}"
+            f"{subject}: the Hub answered {status}, {reason.rstrip('.')}.{_advice(status, reason)}"
         ) from error
     except (
         httpx2.TransportError,
@@ -40,3 +40,15 @@ def explained_hub_errors(subject: str) -> Iterator[None]:
         raise SonosetError(
             f"{subject}: the Hub cannot be reached ({type(error.__cause__ or error).__name__})."
         ) from error
+
+
+def _advice(status: int, reason: str) -> str:
+    if status in (402, 413, 507) or (status == 403 and re.search(r"(?i)quota|storage", reason)):
+        return " The account's storage may be full: free some, or raise its quota."
+    if status == 401:
+        return f" The token was refused. With a valid one, {SIGN_IN}."
+    if status == 403:
+        return (
+            f" Either the storage quota is full, or you need a token that may do this: {SIGN_IN}."
+        )
+    return ""

@@ -1,4 +1,4 @@
-"""A verified dataset, as one commit and one tag on the Hugging Face Hub."""
+"""Publishing a verified dataset as a tagged version on the Hugging Face Hub."""
 
 from .publisher import Publication, publish
 

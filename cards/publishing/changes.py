@@ -1,7 +1,7 @@
-"""What one commit must change, and the files that it may not touch."""
+"""The uploads and deletions that make a version, and the files that they may not touch."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,21 +13,33 @@ from .release import Release, Upload
 from .root_card import Config, is_sealed, root_card
 from .snapshot import Snapshot
 
-MAX_FILES_PER_COMMIT = 25_000
-"""The Hub's limit."""
-
 
 @dataclass(frozen=True)
 class Changes:
     additions: Mapping[str, Upload]
     deletions: tuple[str, ...]
 
+    @property
+    def paths(self) -> list[str]:
+        """Deletions come first, and the manifest last: `own_files` relies on that order."""
+        by_order = sorted(self.additions, key=lambda path: path.endswith(MANIFEST_NAME))
+        return [*self.deletions, *by_order]
+
+    def undone_in(self, snapshot: Snapshot) -> list[str]:
+        """The paths whose change the snapshot does not have yet."""
+        done = {path for path, each in self.additions.items() if snapshot.holds(path, each)}
+        done |= set(self.deletions) - snapshot.files.keys()
+        return [path for path in self.paths if path not in done]
+
+    def uploads(self, paths: Iterable[str]) -> dict[str, Upload]:
+        return {path: self.additions[path] for path in paths if path in self.additions}
+
 
 def plan_changes(
     release: Release, tag: str, head: Snapshot, scratch: Path, replace_card: bool
 ) -> Changes:
-    additions = {p: each for p, each in release.uploads.items() if not head.holds(p, each.record)}
-    own = _own_files(release.config, head)
+    additions = {p: each for p, each in release.uploads.items() if not head.holds(p, each)}
+    own = head.own_files(release.config)
     deletions = tuple(sorted(own - release.uploads.keys()))
     if foreign := sorted(_files_in_the_way(release, head, additions, own)):
         more = f" and {len(foreign) - 3:,} more" if len(foreign) > 3 else ""
@@ -39,28 +51,13 @@ def plan_changes(
     (scratch / "root").mkdir(exist_ok=True)
     (scratch / "root" / CARD_NAME).write_bytes(_root_card(release, tag, head, replace_card))
     card = Upload.of(scratch / "root", CARD_NAME)
-    if not head.holds(CARD_NAME, card.record):
+    if not head.holds(CARD_NAME, card):
         additions[CARD_NAME] = card
-    if len(additions) > MAX_FILES_PER_COMMIT:
-        raise InputError(
-            f"One commit takes {MAX_FILES_PER_COMMIT:,} files, and this one needs "
-            f"{len(additions):,}. Generate the dataset with a larger rows_per_shard."
-        )
     return Changes(additions, deletions)
 
 
 def differing_files(release: Release, snapshot: Snapshot) -> list[str]:
-    return [p for p, each in release.uploads.items() if not snapshot.holds(p, each.record)]
-
-
-def _own_files(config: str, head: Snapshot) -> set[str]:
-    """The files of the config's earlier version that still are as its manifest lists them."""
-    if config not in head.configs():
-        return set()
-    manifest = head.manifest(config)
-    records = {f"{config}/{each.path}": each for each in (*manifest.shards, *manifest.files)}
-    unchanged = {path for path, record in records.items() if head.holds(path, record)}
-    return unchanged | {f"{config}/{MANIFEST_NAME}"}
+    return [p for p, each in release.uploads.items() if not snapshot.holds(p, each)]
 
 
 def _files_in_the_way(
@@ -92,6 +89,6 @@ def _root_card(release: Release, tag: str, head: Snapshot, replace_card: bool) -
         if name not in configs and re.fullmatch(CONFIG_PATTERN, name):
             header, _ = read_card(head.download(f"{name}/{CARD_NAME}"))
             configs[name] = Config(head.manifest(name), header)
-    # load_dataset takes a config called `default` as one, and refuses a second.
+    # load_dataset treats a config called `default` as the default, and refuses a second default.
     default = next(name for name in ("default", default, release.config) if name in configs)
     return root_card(head.repository, tag, configs, str(default))

@@ -1,30 +1,37 @@
-"""What a publisher states about sources that came without a licence or an author."""
+"""Whether a dataset may be public, and what a publisher may state about its sources."""
 
-import re
+from collections import Counter
 from collections.abc import Sequence
 
 from ...schemas.errors import InputError
+from ...schemas.licences import (
+    BY_PERMISSION,
+    HUB_LICENCES,
+    OTHER,
+    UNKNOWN,
+    allows_derivatives,
+    identify_licence,
+)
 from ...schemas.manifest import Credit, Provenance
+from ..dataset import StoredDataset
 
+MAX_LICENCES_SHOWN = 5
 STATED = "licence stated by the publisher"
 _UNNAMED_SOURCE = Credit(name="The source files")
-_IDENTIFIER = re.compile(r"[a-z0-9][a-z0-9.+_-]*")
 
 
 def with_statements(
     provenance: Provenance, licences: Sequence[str], attribution: str | None
 ) -> Provenance:
-    """Each of `licences` is `ID` or `SOURCE=ID`. A source's own licence is never replaced."""
+    """The provenance with the publisher's statements added.
+
+    Each of `licences` is `ID` or `SOURCE=ID`. A source's own licence is never replaced.
+    """
     credits = list(provenance.credits or (_UNNAMED_SOURCE,))
     for statement in licences:
-        source, _, identifier = statement.rpartition("=")
-        identifier = identifier.strip().lower()
-        if not _IDENTIFIER.fullmatch(identifier) or identifier == "unknown":
-            raise InputError(
-                f"--licence takes one of the Hub's identifiers, such as cc-by-4.0, cc0-1.0 or "
-                f"other, and not '{identifier}'."
-            )
-        index = _meant_credit(credits, source.strip())
+        source, _, written = statement.rpartition("=")
+        identifier = _stated_identifier(written)
+        index = _named_credit(credits, source.strip())
         update = {"licence": identifier, "name": f"{credits[index].name} ({STATED})"}
         credits[index] = credits[index].model_copy(update=update)
     if attribution is None:
@@ -37,9 +44,38 @@ def with_statements(
     return provenance.model_copy(update={"credits": tuple(credits), "details": details})
 
 
-def check_may_be_public(provenance: Provenance) -> None:
-    unlicensed = _unlicensed(provenance.credits or (_UNNAMED_SOURCE,))
+def row_licences(dataset: StoredDataset) -> Counter[str]:
+    """How many rows state each licence, as written. Only photos have a licence of their own."""
+    if not any(column.name == "licence" for column in dataset.manifest.columns):
+        return Counter()
+    rows = (row for split in dataset.manifest.splits for row in dataset.rows(split, ["licence"]))
+    return Counter(str(row["licence"]) for row in rows if row["licence"])
+
+
+def check_may_be_public(provenance: Provenance, rows: Counter[str] | None = None) -> None:
+    """Refuse unless every source is credited, and its licence is known to allow derivatives.
+
+    The rows' own licences count too, since stored datasets summarise them loosely in the credits.
+    """
+    credits = provenance.credits or (_UNNAMED_SOURCE,)
+    unlicensed = _unlicensed(credits)
     gaps = []
+    forbidding = [
+        f"{written[:100]!r} ({count:,} rows)"
+        for written, count in (rows or Counter()).most_common()
+        if not allows_derivatives(identify_licence(written))
+    ] or [
+        f"{credit.licence!r} (of {credit.name!r})"
+        for credit in credits
+        if credit not in unlicensed and not allows_derivatives(credit.licence)
+    ]
+    if forbidding:
+        gaps.append(
+            "every row is derived from its source, and these licences forbid that or are not "
+            f"known to allow it: {_some(forbidding)} (keep it private, or make it again and leave "
+            "those sources out with --exclude; for a source that has no licence and whose owner "
+            f"agrees, give --licence {BY_PERMISSION})"
+        )
     if provenance.unattributed_photos and not provenance.details.stated_attribution:
         gaps.append(
             f"{provenance.unattributed_photos:,} photos have no attribution (generate again with "
@@ -49,13 +85,25 @@ def check_may_be_public(provenance: Provenance) -> None:
         option = "--licence ID" if len(unlicensed) == 1 else "--licence SOURCE=ID for each"
         gaps.append(
             f"no licence is stated for {_names(unlicensed)} (if you know that you may publish "
-            f"them, give {option}, such as cc-by-4.0)"
+            f"them, give {option}, such as cc-by-4.0 or {BY_PERMISSION})"
         )
     if gaps:
         raise InputError(f"This dataset cannot be public: {'; and '.join(gaps)}.")
 
 
-def _meant_credit(credits: list[Credit], source: str) -> int:
+def _stated_identifier(written: str) -> str:
+    identifier = written.strip().lower()
+    if identifier in {*HUB_LICENCES, BY_PERMISSION} - {UNKNOWN}:
+        return identifier
+    if (recognised := identify_licence(written)) != OTHER:
+        return recognised
+    raise InputError(
+        f"--licence does not know {written!r}. Give an identifier such as cc-by-4.0 or cc0-1.0, or "
+        f"{BY_PERMISSION} if the source's owner allows you to publish derivatives."
+    )
+
+
+def _named_credit(credits: list[Credit], source: str) -> int:
     unlicensed = _unlicensed(credits)
     if not unlicensed:
         raise InputError("--licence is for a source that has none, and every source has one.")
@@ -68,8 +116,13 @@ def _meant_credit(credits: list[Credit], source: str) -> int:
 
 
 def _unlicensed(credits: Sequence[Credit]) -> list[Credit]:
-    return [credit for credit in credits if credit.licence in (None, "", "unknown")]
+    return [credit for credit in credits if credit.licence in (None, "", UNKNOWN)]
 
 
 def _names(credits: Sequence[Credit]) -> str:
     return ", ".join(repr(credit.name) for credit in credits)
+
+
+def _some(items: Sequence[str]) -> str:
+    more = f" and {len(items) - MAX_LICENCES_SHOWN:,} more" if items[MAX_LICENCES_SHOWN:] else ""
+    return ", ".join(items[:MAX_LICENCES_SHOWN]) + more

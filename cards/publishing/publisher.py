@@ -1,4 +1,4 @@
-"""Check the request, verify the dataset, and hand it to the Hub."""
+"""Check the options, verify the dataset, and upload it."""
 
 import re
 import tempfile
@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...generators.job.atomic import naming_path
 from ...generators.world import World
 from ...schemas.errors import InputError
 from ..dataset import open_dataset
 from ..dataset.address import CONFIG_PATTERN, REPOSITORY_PATTERN, HubAddress
 from ..dataset.hub_errors import SIGN_IN
 from ..verification import Verification, verify
-from .licences import check_may_be_public, with_statements
+from .licences import check_may_be_public, row_licences, with_statements
 from .release import Release
 
 TAG_PATTERN = r"v[0-9]+\.[0-9]+\.[0-9]+(-[A-Za-z0-9]+(\.[A-Za-z0-9]+)*)?"
@@ -20,14 +21,14 @@ TAG_PATTERN = r"v[0-9]+\.[0-9]+\.[0-9]+(-[A-Za-z0-9]+(\.[A-Za-z0-9]+)*)?"
 
 @dataclass(frozen=True)
 class Publication:
-    """What was done or, after a dry run, would be."""
+    """What `publish` did or, in a dry run, would have done."""
 
     address: HubAddress
     verification: Verification
     is_private: bool
     is_new_repository: bool
     was_published_before: bool
-    """The tag held this very content already, so nothing was done."""
+    """The tag held this content already, so nothing was done."""
     uploads: dict[str, int]
     """The size in bytes of each new or changed file, by its path in the repository."""
     deletions: tuple[str, ...]
@@ -50,32 +51,52 @@ def publish(
     solver: str = "auto",
     world: World | None = None,
 ) -> Publication:
-    """Verify `folder`, then upload it under `config` (by default its kind) and tag that commit.
+    """Verify a dataset, upload it to the Hugging Face Hub, and tag the new version.
 
-    The folder is never changed. `sample` and `solver` are those of `verify`. Under MPI the ranks
-    share the verification, and the root uploads.
+    The folder is never changed. Under MPI the ranks share the verification, and rank 0 uploads.
+
+    Args:
+        folder: A finished dataset.
+        repository: `owner/name` on the Hub. It is created if it does not exist.
+        tag: The version, such as "v1.0.0". A tag is never moved.
+        config: The dataset's name in the repository. By default it is the dataset's kind.
+        public: Make a new repository public, or allow pushing to one that is. Every source's
+            licence must be known to allow derivatives.
+        licences: `ID` or `SOURCE=ID` for each source that states no licence.
+        attribution: Whom to credit for photos that have no known author.
+        replace_card: Replace a root README.md that sonoset did not write.
+        dry_run: Make every check, and change nothing.
+        sample: How many rows `verify` solves again.
+        solver: The engine that `verify` uses for them.
+        world: The ranks. By default they are those that the launcher started.
+
+    Returns:
+        The version's address and commit, and the files that were uploaded and deleted.
     """
     from .transfer import Transfer
 
-    world = world or World()
+    world = world or World.launched()
     _check_names(repository, tag, config)
     dataset = world.on_root(lambda: open_dataset(Path(folder)))
     address = HubAddress(repository, config or dataset.manifest.kind, tag)
     licences = [licences] if isinstance(licences, str) else licences
     provenance = with_statements(dataset.manifest.provenance, licences, attribution)
     if public:
-        check_may_be_public(provenance)
+        world.on_root(lambda: check_may_be_public(provenance, row_licences(dataset)))
     world.on_root(lambda: _check_token(dry_run, world))
     verification = verify(dataset, sample=sample, solver=solver, world=world)
 
     def send() -> Publication:
-        with tempfile.TemporaryDirectory(prefix="sonoset-publish-") as name:
+        with (
+            naming_path(Path(tempfile.gettempdir())),
+            tempfile.TemporaryDirectory(prefix="sonoset-publish-") as name,
+        ):
             scratch = Path(name)
             release = Release.of(dataset, str(address.config), provenance, scratch)
             transfer = Transfer(
                 release, repository, tag, public, replace_card, scratch, world.progress
             )
-            before, changes = transfer.survey()
+            before, changes = transfer.prepare()
             after = before if changes is None or dry_run else transfer.complete()
         additions = changes.additions if changes else {}
         return Publication(

@@ -1,19 +1,30 @@
-"""The files of one version: the dataset's own, and no others."""
+"""The files of one version: the manifest, and the files that it lists."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 import jinja2
 
 from ...schemas.errors import InputError
-from ...schemas.manifest import CARD_NAME, MANIFEST_NAME, FileRecord, Manifest, Provenance
+from ...schemas.manifest import (
+    CARD_NAME,
+    MANIFEST_NAME,
+    FileRecord,
+    Manifest,
+    Provenance,
+    sha256_of,
+)
 from ..card.text import render_card
 from ..dataset import StoredDataset
 
 
-class Upload(NamedTuple):
+@dataclass(frozen=True)
+class Upload:
+    """A local file, and the size and SHA-256 that it was verified to have."""
+
     record: FileRecord
     file: Path
 
@@ -21,17 +32,25 @@ class Upload(NamedTuple):
     def of(cls, folder: Path, path: str) -> Self:
         return cls(FileRecord.of(folder, path), folder / path)
 
+    @functools.cached_property
+    def xet_hash(self) -> str | None:
+        """The hash by which Xet knows the verified file. None if the file has changed since."""
+        import hf_xet
+
+        (hashed,) = hf_xet.hash_files([str(self.file)])
+        return hashed.hash if sha256_of(self.file) == self.record.sha256 else None
+
 
 @dataclass(frozen=True)
 class Release:
     config: str
     manifest: Manifest
     uploads: Mapping[str, Upload]
-    """By their path in the repository."""
+    """The files, by their path in the repository."""
 
     @classmethod
     def of(cls, dataset: StoredDataset, config: str, provenance: Provenance, scratch: Path) -> Self:
-        """A publisher's statements go into a card and a manifest in `scratch`, not the folder."""
+        """List the files. If `provenance` is new, write a new card and manifest in `scratch`."""
         manifest = dataset.manifest
         records = (*manifest.shards, *manifest.files)
         uploads = {each.path: Upload(each, dataset.file(each.path)) for each in records}

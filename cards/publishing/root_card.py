@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ...generators.kinds import kind_named
 from ...schemas.errors import InputError
+from ...schemas.licences import hub_licence_field
 from ...schemas.manifest import Manifest
 from ..card.header import size_category
 from ..card.text import EXAMPLES_FIGURE, TEMPLATES, with_header
@@ -20,7 +21,7 @@ _SEAL_PATTERN = re.compile(rb"<!-- [^\n]* sha256:([0-9a-f]{64}) -->\s*\Z")
 class Config(NamedTuple):
     manifest: Manifest
     header: dict[str, Any]
-    """Of its own card."""
+    """The YAML header of the config's own card."""
 
 
 def root_card(repository: str, tag: str, configs: Mapping[str, Config], default: str) -> bytes:
@@ -50,11 +51,10 @@ def _metadata(repository: str, configs: Mapping[str, Config], default: str) -> d
         lists = (each if isinstance(each, list) else [each] for each in values)
         return list(dict.fromkeys(str(value) for each in lists for value in each))
 
-    licences = union("license")
     rows = sum(sum(config.manifest.splits.values()) for config in configs.values())
     return {
         "pretty_name": repository.partition("/")[2],
-        "license": licences[0] if len(licences) == 1 else licences,
+        "license": hub_licence_field(union("license")),
         "task_categories": union("task_categories"),
         "size_categories": [size_category(rows)],
         "tags": union("tags"),

@@ -34,7 +34,7 @@ def publish(
             "--licence",
             "--license",
             metavar="[SOURCE=]ID",
-            help="State the licence of a source that has none, such as cc-by-4.0.",
+            help="State the licence of a source that has none, such as cc-by-4.0 or by-permission.",
         ),
     ] = None,
     attribution: Annotated[
@@ -50,7 +50,7 @@ def publish(
     sample: Sample = None,
     solver: Solver = "auto",
 ) -> None:
-    """Verify a dataset, then upload it to the Hugging Face Hub as one commit and one tag."""
+    """Verify a dataset, then upload it to the Hugging Face Hub as a tagged version."""
     from huggingface_hub.utils import disable_progress_bars
 
     from ...cards import publishing

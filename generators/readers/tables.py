@@ -29,6 +29,9 @@ WORKBOOK_ERROR = "#ERROR!"
 """The text of a workbook's error cell, such as #REF! or #N/A. pandas does not say which."""
 
 _DELIMITERS = ",;\t|"
+_PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufeff"
+"""White space, and the invisible characters that exports and web pages leave beside a value."""
+_CODE_FENCE = "```"
 _RECORDS_AT_A_TIME = 2000
 _SPARE_COLUMNS = 8
 """Room to the right of a CSV's heading, for trailing delimiters."""
@@ -100,8 +103,8 @@ def _rows(path: Path, lines: _Lines, wanted: Headings) -> Iterator[tuple[int, di
             raise InputError(f"{path}, line {number}: {_too_many_cells(used, width)}")
         row = blank.copy()
         for name, place in places:
-            row[name] = cells[place].strip()
-        if row != blank and row != repeated:
+            row[name] = cells[place].strip(_PADDING)
+        if row != blank and row != repeated and cells[0] != _CODE_FENCE:
             yield number, row
 
 

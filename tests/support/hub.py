@@ -1,19 +1,27 @@
-"""A stand-in for the Hugging Face Hub on loopback, for the real client to talk to."""
+"""A stand-in for the Hugging Face Hub on loopback, for the real clients to talk to.
+
+Large files arrive by one of three transfers: "lfs", "xet" (the real `hf_xet` client, on a
+repository that lists SHA-256), or "xet-v2" (the same, on one that lists Xet hashes alone).
+"""
 
 import base64
 import contextlib
 import fnmatch
 import hashlib
+import itertools
 import json
 import re
 import threading
+import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import yaml
 
-TOKEN = "hf_loopback"
+from support.xet import shard_files, xorb_chunks
+
+TOKEN, USER, STORAGE_TOKEN = "hf_loopback", "me", "xet_loopback"
 LICENCES = {"unknown", "other", "mit", "cc0-1.0", "cc-by-2.0", "cc-by-4.0", "cc-by-nc-4.0"}
 TREE_PAGE = 10
 
@@ -24,6 +32,15 @@ ROUTES = {
     "preupload": ("POST", _API + r"/preupload/([^/]+)"),
     "batch": ("POST", r"/datasets/([^/]+/[^/]+)\.git/info/lfs/objects/batch"),
     "put": ("PUT", r"/objects/(\w+)"),
+    "xet_token": ("GET", _API + r"/xet-write-token/(.+)"),
+    "xorb": ("POST", r"/v1/xorbs/\w+/(\w+)"),
+    "shard": ("POST", r"(?:/v1)?/shards"),
+    "whoami": ("GET", r"/api/whoami-v2"),
+    "pulls": ("GET", _API + r"/discussions"),
+    "open_pull": ("POST", _API + r"/discussions"),
+    "pull": ("GET", _API + r"/discussions/(\d+)"),
+    "status": ("POST", _API + r"/discussions/(\d+)/status"),
+    "merge": ("POST", _API + r"/discussions/(\d+)/merge"),
     "commit": ("POST", _API + r"/commit/([^/]+)"),
     "tag": ("POST", _API + r"/tag/([^/]+)"),
     "info": ("GET", _API + r"(?:/revision/([^/]+))?"),
@@ -31,7 +48,10 @@ ROUTES = {
     "paths": ("POST", _API + r"/paths-info/([^/]+)"),
     "resolve": ("GET", r"/datasets/([^/]+/[^/]+)/resolve/([^/]+)/(.+)"),
 }
-WRITES = {"create", "preupload", "batch", "put", "commit", "tag"}
+STORAGE = {"put", "xorb", "shard"}
+WRITES = STORAGE | {"create", "preupload", "batch", "xet_token", "commit", "tag"}
+WRITES |= {"open_pull", "status", "merge"}
+_DATE = "2026-01-01T00:00:00.000Z"
 
 
 class Refusal(Exception):
@@ -49,33 +69,70 @@ def is_large(path):
 
 
 @dataclass
+class Pull:
+    title: str
+    author: str
+    base: str
+    head: str
+    status: str = "draft"
+
+
+@dataclass
 class Repository:
     private: bool
     commits: dict = field(default_factory=dict)
     tags: dict = field(default_factory=dict)
-    head: str = ""
+    history: list = field(default_factory=list)
+    """The commits of the main branch, oldest first."""
+    pulls: list = field(default_factory=list)
+
+    @property
+    def head(self):
+        return self.history[-1] if self.history else ""
 
     def files(self, revision="main"):
         return self.commits[self.resolve(revision)]
 
     def resolve(self, revision):
-        commit = self.head if revision in (None, "main") else self.tags.get(revision, revision)
+        refs = {f"refs/pr/{number}": pull.head for number, pull in enumerate(self.pulls, 1)}
+        commit = (refs | self.tags | {"main": self.head}).get(revision or "main", revision)
         if commit not in self.commits:
             raise Refusal(404, "RevisionNotFound")
         return commit
 
-    def commit(self, changes):
+    def commit(self, changes, revision="main"):
         """`changes` holds each file's bytes, or None to delete it."""
-        files = self.commits.get(self.head, {}) | changes
+        pull = None if revision == "main" else self.pulls[int(revision.rpartition("/")[2]) - 1]
+        parent = pull.head if pull else self.head
+        files = self.commits.get(parent, {}) | changes
         listing = {path: sha256(content) for path, content in files.items() if content is not None}
-        self.head = sha256(f"{self.head}{listing}".encode())[:40]
-        self.commits[self.head] = {path: files[path] for path in listing}
-        return self.head
+        commit = sha256(f"{parent}{revision}{listing}".encode())[:40]
+        self.commits[commit] = {path: files[path] for path in listing}
+        if pull:
+            pull.head = commit
+        else:
+            self.history.append(commit)
+        return commit
+
+    def open_pull(self, title, author=USER):
+        self.pulls.append(Pull(title, author, self.head, self.head))
+        return len(self.pulls)
+
+    def last_change(self, path):
+        """The commit of the main branch that last changed the file."""
+        content = self.files().get(path)
+        same = itertools.takewhile(
+            lambda c: self.commits[c].get(path) == content, self.history[::-1]
+        )
+        return list(same)[-1]
 
 
 class Hub:
-    def __init__(self):
+    def __init__(self, transfer):
+        self.transfer = transfer
         self.repositories, self.objects = {}, {}
+        self.xorbs, self.xet_files = {}, {}
+        self.commit_sizes = []
         self.requests = []
         """(route, first parts of its address) of everything that was answered or refused."""
         self.escapes = []
@@ -99,6 +156,16 @@ class Hub:
     def count(self, *routes):
         return sum(route in routes for route, _ in self.requests)
 
+    def downloads(self, *suffixes):
+        paths = (parts[-1] for route, parts in self.requests if route == "resolve")
+        return [path for path in paths if path.endswith(suffixes)]
+
+    def held(self, name, config, revision="main"):
+        """The SHA-256 of each of a config's files, by its path within the config."""
+        files = self.repositories[name].files(revision)
+        inside = (path for path in files if path.startswith(f"{config}/"))
+        return {path.removeprefix(f"{config}/"): sha256(files[path]) for path in inside}
+
     def answer(self, request):
         """(status, body, headers), or the name of a fault."""
         address = urlsplit(request.path)
@@ -121,7 +188,7 @@ class Hub:
                     raise fault
                 if callable(fault):
                     fault()
-                if route in WRITES - {"put"} and not _is_signed_in(request):
+                if route in WRITES - STORAGE and not _is_signed_in(request):
                     raise Refusal(401, "Invalid credentials in Authorization header")
                 answer = getattr(self, f"_{route}")(request, *parts)
             except Refusal as refusal:
@@ -148,16 +215,21 @@ class Hub:
     def _validate(self, request):
         licences = yaml.safe_load(json.loads(request.body)["content"].split("---\n")[1])["license"]
         if not LICENCES.issuperset([licences] if isinstance(licences, str) else licences):
-            raise Refusal(400, body={"errors": [{"message": '"license" is not a known one'}]})
+            message = '"license" is not a known one'
+            is_plain = request.headers["Accept"] == "text/plain"
+            raise Refusal(
+                400, body=message.encode() if is_plain else {"errors": [{"message": message}]}
+            )
         return {}
 
     def _preupload(self, request, name, revision):
         ignored = self._repository(request, name).files(revision).get(".gitignore", b"").split()
+        large = "xet" if self.transfer == "xet-v2" else "lfs"
         return {
             "files": [
                 {
                     "path": file["path"],
-                    "uploadMode": "lfs" if is_large(file["path"]) else "regular",
+                    "uploadMode": large if is_large(file["path"]) else "regular",
                     "shouldIgnore": any(fnmatch.fnmatch(file["path"], i.decode()) for i in ignored),
                 }
                 for file in json.loads(request.body)["files"]
@@ -178,23 +250,96 @@ class Hub:
         self.objects[oid] = request.body
         return {}
 
+    def _xet_token(self, request, name, revision):
+        self._repository(request, name).resolve(revision)
+        expiry = int(time.time()) + 3600
+        headers = {
+            "X-Xet-Cas-Url": self.url,
+            "X-Xet-Token-Expiration": expiry,
+            "X-Xet-Access-Token": STORAGE_TOKEN,
+        }
+        return 200, {"casUrl": self.url, "exp": expiry, "accessToken": STORAGE_TOKEN}, headers
+
+    def _xorb(self, request, digest):
+        self.xorbs[digest] = xorb_chunks(request.body)
+        return {"was_inserted": True}
+
+    def _shard(self, request):
+        files = shard_files(request.body, self.xorbs)
+        self.xet_files |= files
+        self.objects |= {sha256(content): content for content in files.values()}
+        return {"result": 1}
+
+    def _whoami(self, request):
+        return {"name": USER}
+
+    def _pulls(self, request, name):
+        pulls = self._repository(request, name).pulls
+        found = [
+            self._pull(request, name, number)
+            for number, pull in enumerate(pulls, 1)
+            if request.query.get("author", [pull.author]) == [pull.author]
+        ]
+        return {"count": len(found), "start": 0, "discussions": found}
+
+    def _open_pull(self, request, name):
+        return {"num": self._repository(request, name).open_pull(json.loads(request.body)["title"])}
+
+    def _pull(self, request, name, number):
+        pull = self._repository(request, name).pulls[int(number) - 1]
+        return {
+            "num": int(number),
+            "title": pull.title,
+            "author": {"name": pull.author},
+            "status": pull.status,
+            "createdAt": _DATE,
+            "repo": {"name": name, "type": "dataset"},
+            "isPullRequest": True,
+            "changes": {"base": "refs/heads/main"},
+            "filesWithConflicts": [],
+            "events": [],
+        }
+
+    def _status(self, request, name, number):
+        pull = self._repository(request, name).pulls[int(number) - 1]
+        status = json.loads(request.body)["status"]
+        if pull.status in (status, "merged"):
+            raise Refusal(400, f"The pull request is {pull.status} already")
+        pull.status = status
+        event = {"id": "1", "type": "status-change", "createdAt": _DATE, "data": {"status": status}}
+        return {"newStatus": event}
+
+    def _merge(self, request, name, number):
+        repository = self._repository(request, name)
+        pull = repository.pulls[int(number) - 1]
+        base, theirs, ours = map(repository.files, (pull.base, "main", pull.head))
+        changes = {p: ours.get(p) for p in base | ours if ours.get(p) != base.get(p)}
+        if pull.status != "open" or any(theirs.get(p) != base.get(p) for p in changes):
+            raise Refusal(400, "The pull request is a draft, or has conflicts")
+        repository.commit(changes)
+        pull.status = "merged"
+        return {}
+
     def _commit(self, request, name, revision):
         repository = self._repository(request, name)
         header, *operations = map(json.loads, request.body.splitlines())
-        if header["value"].get("parentCommit", repository.head) != repository.resolve(revision):
+        parent = repository.resolve(revision)
+        stored = self.xet_files if self.transfer == "xet-v2" else self.objects
+        self.commit_sizes.append(len(operations))
+        if header["value"].get("parentCommit", parent) != parent:
             raise Refusal(412, "A commit has happened since")
         changes = {}
         for operation in operations:
             kind, value = operation["key"], operation["value"]
             if kind == "file":
                 changes[value["path"]] = base64.b64decode(value["content"])
-            elif kind == "lfsFile" and value["oid"] in self.objects:
-                changes[value["path"]] = self.objects[value["oid"]]
-            elif kind == "deletedFile" and value["path"] in repository.files():
+            elif kind == "lfsFile" and value["oid"] in stored:
+                changes[value["path"]] = stored[value["oid"]]
+            elif kind == "deletedFile" and value["path"] in repository.files(revision):
                 changes[value["path"]] = None
             else:
                 raise Refusal(404, "EntryNotFound")
-        commit = repository.commit(changes)
+        commit = repository.commit(changes, revision)
         return {"commitOid": commit, "commitUrl": f"{self.url}/datasets/{name}/commit/{commit}"}
 
     def _tag(self, request, name, revision):
@@ -209,7 +354,7 @@ class Hub:
         return {"id": name, "sha": repository.resolve(revision), "private": repository.private}
 
     def _tree(self, request, name, revision, folder):
-        entries = _entries(self._repository(request, name).files(revision))
+        entries = self._entries(self._repository(request, name).files(revision))
         prefix = f"{folder}/" if folder else ""
         recursive = request.query.get("recursive", ["false"])[0].lower() == "true"
         found = [
@@ -225,8 +370,27 @@ class Hub:
         return 200, found[end - TREE_PAGE : end], links
 
     def _paths(self, request, name, revision):
-        entries = _entries(self._repository(request, name).files(revision))
-        return [entries[p] for p in parse_qs(request.body.decode())["paths"] if p in entries]
+        repository, form = self._repository(request, name), parse_qs(request.body.decode())
+        entries = self._entries(repository.files(revision))
+        found = [entries[path] for path in form["paths"] if path in entries]
+        for entry in found if form.get("expand", [""])[0].lower() == "true" else ():
+            commit = repository.last_change(entry["path"])
+            entry["lastCommit"] = {"id": commit, "title": "", "date": _DATE}
+        return found
+
+    def _entries(self, files):
+        xet_hashes = {content: digest for digest, content in self.xet_files.items()}
+        entries = {}
+        for path, content in files.items():
+            oid = sha256(content)
+            entries[path] = {"type": "file", "path": path, "size": len(content), "oid": oid[:40]}
+            if is_large(path) and self.transfer != "lfs":
+                entries[path]["xetHash"] = xet_hashes.get(content, oid[::-1])
+            if is_large(path) and self.transfer != "xet-v2":
+                entries[path]["lfs"] = {"oid": oid, "size": len(content), "pointerSize": 130}
+            while path := path.rpartition("/")[0]:
+                entries[path] = {"type": "directory", "path": path, "oid": "0" * 40}
+        return dict(sorted(entries.items()))
 
     def _resolve(self, request, name, revision, path):
         repository = self._repository(request, name)
@@ -246,25 +410,22 @@ def _is_signed_in(request):
     return request.headers.get("Authorization") == f"Bearer {TOKEN}"
 
 
-def _entries(files):
-    entries = {}
-    for path, content in files.items():
-        oid = sha256(content)
-        entries[path] = {"type": "file", "path": path, "size": len(content), "oid": oid[:40]}
-        if is_large(path):
-            entries[path]["lfs"] = {"oid": oid, "size": len(content), "pointerSize": 130}
-        while path := path.rpartition("/")[0]:
-            entries[path] = {"type": "directory", "path": path, "oid": "0" * 40}
-    return dict(sorted(entries.items()))
-
-
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def read_body(self):
+        if self.headers.get("Transfer-Encoding") != "chunked":
+            return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        parts = []
+        while size := int(self.rfile.readline(), 16):
+            parts.append(self.rfile.read(size + 2)[:size])
+        self.rfile.readline()
+        return b"".join(parts)
+
     def respond(self):
         hub = self.server.hub
-        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.body = self.read_body()
         if self.path.startswith("/"):
             answer = hub.answer(self)
         else:
@@ -291,13 +452,14 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextlib.contextmanager
-def loopback_hub(home, monkeypatch):
+def loopback_hub(home, monkeypatch, transfer="lfs"):
     """Serve a Hub, and point this process and its children at it, with a cache in `home`."""
     import datasets
     import huggingface_hub
     from huggingface_hub import constants, hf_api
+    from huggingface_hub.utils._xet import abort_xet_session
 
-    hub = Hub()
+    hub = Hub(transfer)
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
     server.hub, server.handle_error = hub, lambda *_: None
     hub.url = url = f"http://127.0.0.1:{server.server_port}"
@@ -309,7 +471,11 @@ def loopback_hub(home, monkeypatch):
         "HF_DATASETS_CACHE": home / "datasets",
         "HF_TOKEN": TOKEN,
         "HF_HUB_OFFLINE": 0,
-        "HF_HUB_DISABLE_XET": 1,
+        "HF_HUB_DISABLE_XET": int(transfer == "lfs"),
+        "HF_XET_CACHE": home / "xet",
+        "HF_XET_CLIENT_RETRY_BASE_DELAY": "1ms",
+        "HF_XET_CLIENT_RETRY_MAX_ATTEMPTS": 1,
+        "HF_XET_TELEMETRY_ENABLED": 0,
         "HF_HUB_DISABLE_TELEMETRY": 1,
         "HF_UPDATE_DOWNLOAD_COUNTS": 0,
         # An address that the clients hold for themselves then ends here too, and fails the test.
@@ -330,7 +496,7 @@ def loopback_hub(home, monkeypatch):
         (constants, "HF_HUB_CACHE", str(home / "hub")),
         (constants, "HF_TOKEN_PATH", str(home / "token")),
         (constants, "HF_HUB_OFFLINE", False),
-        (constants, "HF_HUB_DISABLE_XET", True),
+        (constants, "HF_HUB_DISABLE_XET", transfer == "lfs"),
         (constants, "HF_HUB_DISABLE_TELEMETRY", True),
         (hf_api.api, "endpoint", url),
         (datasets.config, "HF_ENDPOINT", url),
@@ -352,6 +518,7 @@ def loopback_hub(home, monkeypatch):
         yield hub
     finally:
         hub.closing.set()
+        abort_xet_session()
         huggingface_hub.close_session()
         huggingface_hub.HfFileSystem.clear_instance_cache()
         server.shutdown()

@@ -1,18 +1,19 @@
 import functools
+import time
 
 import pytest
 
 from sonoset import solvers
 from sonoset.cards import generate, publishing
-from sonoset.cards.publishing import retries
 from support.hub import loopback_hub
 from support.photos import tiny_recipe
 
 
 @pytest.fixture
-def hub(tmp_path, monkeypatch):
+def hub(request, tmp_path, monkeypatch):
+    """Over Git LFS, unless a test parametrises this fixture with another transfer."""
     monkeypatch.setattr(solvers, "installed_engines", lambda: ("frontal",))
-    with loopback_hub(tmp_path / "home", monkeypatch) as hub:
+    with loopback_hub(tmp_path / "home", monkeypatch, getattr(request, "param", "lfs")) as hub:
         yield hub
 
 
@@ -20,7 +21,7 @@ def hub(tmp_path, monkeypatch):
 def waits(monkeypatch):
     """The seconds that sonoset, and the client below it, would have slept."""
     seconds = []
-    monkeypatch.setattr(retries.time, "sleep", seconds.append)
+    monkeypatch.setattr(time, "sleep", seconds.append)
     return seconds
 
 

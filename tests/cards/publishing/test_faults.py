@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from sonoset.cards.publishing import retries, transfer
+from sonoset.cards.publishing import retries, uploading
 from sonoset.cards.verification import verify
 from sonoset.schemas import InputError, SonosetError
 from support.hub import Refusal
@@ -52,7 +52,7 @@ def test_a_commit_that_timed_out_but_landed(hub, publish, tiny_photos, waits, mo
 def test_an_interrupted_upload_resumes(
     hub, publish, tiny_photos, second_version, waits, monkeypatch
 ):
-    monkeypatch.setattr(transfer, "FILES_PER_BATCH", 1)
+    monkeypatch.setattr(uploading, "FILES_PER_BATCH", 1)
     publish(second_version, tag="v0.1.0")
     repository, stored = hub.repositories["lab/usct"], len(hub.objects)
     hub.fail("put", "drop", times=1000, after=2)

@@ -1,12 +1,19 @@
+import csv
+import itertools
+import shutil
+from collections import Counter
+
 import pytest
 import yaml
 
+from sonoset.cards import generate
 from sonoset.cards.publishing.licences import check_may_be_public, with_statements
 from sonoset.cards.verification import verify
 from sonoset.schemas import InputError
 from sonoset.schemas.manifest import Credit, Provenance
 from support.folders import checksums
 from support.hub import WRITES
+from support.photos import tiny_recipe
 
 STATED = {"licences": ["CC-BY-4.0"], "attribution": "The Example Lab"}
 
@@ -67,16 +74,62 @@ def test_an_attribution_stays_text(hub, publish, tiny_photos):
         assert not any(markup in card for markup in ("<b>", "\nlicense: mit", "[b](c)"))
 
 
-def test_a_licence_that_the_hub_does_not_know_is_explained(hub, publish, tiny_photos):
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_a_card_that_the_hub_refuses_stops_it_before_any_upload(hub, publish, tiny_photos, dry_run):
     with pytest.raises(InputError, match=r"The Hub refused the card.*license"):
-        publish(tiny_photos, licences=["cc-by-9.0"])
-    assert not hub.repositories["lab/usct"].tags
+        publish(tiny_photos, licences=["zlib"], dry_run=dry_run)
+    assert not hub.count(*WRITES)
+
+
+def photos_under(licences, photo_folder, folder):
+    """A dataset whose photos have these licences, in turn."""
+    photos = shutil.copytree(photo_folder, folder / "sources")
+    with (photos / "image_ids.csv").open("w", newline="") as stream:
+        stems = sorted(path.stem for path in photos.rglob("photo*"))
+        rows = zip(stems, itertools.repeat("Zoë"), itertools.cycle(licences), strict=False)
+        csv.writer(stream).writerows([("ImageID", "Author", "License"), *rows])
+    generate(tiny_recipe(), [photos], folder / "photos")
+    return folder / "photos"
+
+
+def test_a_licence_that_the_hub_does_not_list_is_published_as_other(
+    hub, publish, photo_folder, tmp_path
+):
+    publish(photos_under(["CC BY-SA 2.0", "CC0"], photo_folder, tmp_path), public=True)
+    card = hub.repositories["lab/usct"].files()["README.md"].decode()
+    assert yaml.safe_load(card.split("---\n")[1])["license"] == ["cc0-1.0", "other"]
+    assert "cc-by-sa-2.0" in card.replace("\\", "")
+
+
+def test_photos_that_forbid_derivatives_stay_private(hub, publish, photo_folder, tmp_path):
+    forbidding = ["All rights reserved", "CC BY-ND 2.0", "CC BY 4.0, for teaching only"]
+    folder = photos_under(["CC BY 4.0", *forbidding], photo_folder, tmp_path)
+    with pytest.raises(InputError, match="cannot be public") as caught:
+        publish(folder, public=True)
+    assert all(repr(each) in str(caught.value) for each in forbidding)
+    assert "'CC BY 4.0'" not in str(caught.value)
+    assert not hub.requests
+    assert publish(folder).is_private
+
+
+def test_the_rows_overrule_a_loose_summary_in_the_credits():
+    provenance = Provenance(credits=(Credit(name="Photos", licence="cc-by-4.0"),))
+    check_may_be_public(provenance, Counter({"CC BY 4.0": 3}))
+    with pytest.raises(InputError, match=r"'CC BY 4.0 ND' \(2 rows\)"):
+        check_may_be_public(provenance, Counter({"CC BY 4.0": 3, "CC BY 4.0 ND": 2}))
+
+
+@pytest.mark.parametrize("stated", ["other", "cc", "cc-by-nd-4.0", "CC BY-NC-ND 2.0"])
+def test_a_stated_licence_must_allow_derivatives_too(stated):
+    with pytest.raises(InputError, match="not known to allow"):
+        check_may_be_public(with_statements(Provenance(), [stated], None))
+    check_may_be_public(with_statements(Provenance(), ["by-permission"], None))
 
 
 def test_each_source_needs_its_own_statement():
     credits = (Credit(name="BUSI"), Credit(name="Clinic"), Credit(name="Audit", licence="mit"))
     provenance = Provenance(credits=credits)
-    for wrong in (["mit"], ["audit=cc0-1.0"], ["busi=unknown"], ["busi=CC BY"], ["busi="]):
+    for wrong in (["mit"], ["audit=cc0-1.0"], ["busi=unknown"], ["busi=cc-by-9.0"], ["busi="]):
         with pytest.raises(InputError, match="--licence"):
             with_statements(provenance, wrong, None)
     with pytest.raises(InputError, match="'Clinic'"):

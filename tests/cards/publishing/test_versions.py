@@ -14,22 +14,20 @@ from sonoset.cards.verification import VerificationError, verify
 from sonoset.schemas import BmodeRecipe, InputError
 from support.bmode import write_bmode_folder
 from support.folders import checksums, rows_by_split
-from support.hub import WRITES, sha256
+from support.hub import WRITES
 from support.tampering import change_row, shard_path
-
-
-def held(hub, config, revision="main"):
-    files = hub.repositories["lab/usct"].files(revision)
-    inside = (path for path in files if path.startswith(f"{config}/"))
-    return {path.removeprefix(f"{config}/"): sha256(files[path]) for path in inside}
 
 
 @pytest.mark.parametrize("streaming", [False, True])
 def test_two_versions_read_back(hub, publish, tiny_photos, second_version, streaming):
     publish(tiny_photos)
     publish(second_version, tag="v2.0.0")
-    assert held(hub, "photos", "v1.0.0") == checksums(tiny_photos)
-    assert held(hub, "photos") == held(hub, "photos", "v2.0.0") == checksums(second_version)
+    assert hub.held("lab/usct", "photos", "v1.0.0") == checksums(tiny_photos)
+    assert (
+        hub.held("lab/usct", "photos")
+        == hub.held("lab/usct", "photos", "v2.0.0")
+        == checksums(second_version)
+    )
     assert (hub.count("commit"), hub.count("tag")) == (2, 2)
     for tag, folder in (("v1.0.0", tiny_photos), ("v2.0.0", second_version)):
         loaded = datasets.load_dataset("lab/usct", revision=tag, streaming=streaming)
@@ -123,7 +121,7 @@ def test_configs_share_a_repository(hub, publish, tiny_photos, second_version, t
         "photos-old": tiny_photos,
         "photos": second_version,
     }.items():
-        assert held(hub, config) == checksums(folder)
+        assert hub.held("lab/usct", config) == checksums(folder)
         assert verify(f"lab/usct:{config}@v2.0.0").rows
     assert len(datasets.load_dataset("lab/usct", revision="v2.0.0", split="train")) == 6
     images = datasets.load_dataset("lab/usct", "bmode", revision="v2.0.0", split="test")
@@ -137,7 +135,7 @@ def test_only_the_datasets_own_files_are_sent(hub, publish, tiny_photos, tmp_pat
     for name in (".env", "notes.txt", "figures/mine.png"):
         (folder / name).write_text("private")
     publish(folder)
-    assert held(hub, "photos") == checksums(tiny_photos)
+    assert hub.held("lab/usct", "photos") == checksums(tiny_photos)
     assert len(hub.objects) == 6
 
 

@@ -32,6 +32,8 @@ def read(tmp_path, text, encoding="utf-8"):
     [
         CLEAN,
         CLEAN.rstrip(),
+        f"```csv\n{CLEAN}```\n",
+        CLEAN.replace(",7", ",\u200b7\0"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", "\n\n,,\n"),
