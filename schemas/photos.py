@@ -10,6 +10,8 @@ from .errors import InputError
 from .recipe import RowCount
 from .scattering import ScatteringRecipe, sound_speed_column
 
+Fraction = Annotated[float, Field(ge=0, le=1)]
+
 
 class PhotosDetails(Details):
     files: int
@@ -18,20 +20,36 @@ class PhotosDetails(Details):
     copies: int
     """Examined files with the same bytes as another."""
     altered_copies: int | None = None
-    """Resized, re-encoded, mirrored or turned copies. None if they were not sought."""
+    """Copies with other bytes, which were left out. None if they were not sought."""
     photos: dict[str, int]
-    """The number of photos in each split."""
+    """The number of photos that each split's rows use."""
+    crops_sought: bool = False
+    """Whether the search also looked for grey copies and crops."""
+    shares: dict[str, float] | None = None
+    """The fraction of the photos that belongs to each split. None if the row counts decided."""
+    lent_photos: int = 0
+    """Photos that belong to a split with no rows, and that another split's rows use."""
+    inherited_leaks: tuple[tuple[str, str], ...] = ()
+    """Copies of one photo that an earlier version put in two splits."""
 
 
 class PhotosRecipe(ScatteringRecipe):
-    """c = c_min + offset + s·(I − I_min)/(I_max − I_min)·(c_max − c_min), inside the ring."""
+    """c = c_min + offset + s·(I − I_min)/(I_max − I_min)·(c_max − c_min), inside the region."""
 
     details_type: ClassVar[type[Details]] = PhotosDetails
+    free_when_extending: ClassVar[frozenset[str]] = ScatteringRecipe.free_when_extending | {
+        "validation_fraction",
+        "test_fraction",
+    }
 
     kind: Literal["photos"] = "photos"
     train: RowCount | None = None
     validation: RowCount | None = None
     test: RowCount | None = None
+    validation_fraction: Fraction = 0.1
+    """The share of the photos that belongs to `validation`, whatever the row counts are."""
+    test_fraction: Fraction = 0.1
+    """The share of the photos that belongs to `test`. `train` has the rest."""
     min_speed_m_s: PositiveFloat = 1382.0
     max_speed_m_s: PositiveFloat = 1766.0
     random_offset: bool = False
@@ -43,12 +61,14 @@ class PhotosRecipe(ScatteringRecipe):
     def _check_range(self) -> Self:
         if self.min_speed_m_s >= self.max_speed_m_s:
             raise InputError("min_speed_m_s must be below max_speed_m_s")
+        if self.validation_fraction + self.test_fraction > 1:
+            raise InputError("validation_fraction and test_fraction add up to more than 1")
         return self
 
 
 def photo_columns(recipe: PhotosRecipe) -> tuple[Column, ...]:
-    def text(name: str, description: str, nullable: bool = False) -> Column:
-        return Column(name=name, dtype="string", description=description, nullable=nullable)
+    def text(name: str, description: str) -> Column:
+        return Column(name=name, dtype="string", description=description)
 
     def draw(name: str, description: str, maximum: float | None = None) -> Column:
         return Column(
@@ -66,9 +86,9 @@ def photo_columns(recipe: PhotosRecipe) -> tuple[Column, ...]:
         draw("rotation_deg", "How far the crop is turned, anticlockwise as displayed.", 360),
         draw("crop_x_px", "The crop's centre, in pixels from the upright photo's left edge."),
         draw("crop_y_px", "The crop's centre, in pixels from the upright photo's top edge."),
-        draw("crop_diameter_px", "The diameter of the disc that fills the ring, in pixels."),
-        text("author", "The photo's author, where known.", nullable=True),
-        text("title", "The photo's title, where known.", nullable=True),
-        text("licence", "The photo's licence, where known.", nullable=True),
-        text("link", "The photo's own page, where known.", nullable=True),
+        draw("crop_diameter_px", "The diameter of the disc that fills the region, in pixels."),
+        text("author", "The photo's author, or empty if it is not known."),
+        text("title", "The photo's title, or empty if it is not known."),
+        text("licence", "The photo's licence, or empty if it is not known."),
+        text("link", "The photo's own page, or empty if it is not known."),
     )

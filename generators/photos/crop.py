@@ -1,22 +1,28 @@
-"""A turned disc of a photo's red channel, on the nodes inside the ring."""
+"""A turned disc of a photo's red channel, on the nodes of the acquisition's region."""
 
+import hashlib
 import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ...schemas.acquisition import Acquisition
-from ..readers.pictures import decode_picture
+from ...schemas.photos import PhotosRecipe
+from ..plan import seeded_rng
+from ..readers.pictures import decode_picture, picture_size, read_image_bytes
 
 MARGIN_NODES = 2
 """Bicubic rotation reads this far beyond the disc, so the photo must reach there too."""
 DECODE_HEADROOM = 1.5
 """A reduced JPEG decode filters poorly, so the last of the shrinking is left to Lanczos."""
+REDUCTIONS = (1, 2, 4, 8)
+"""The factors by which a JPEG decoder can shrink a picture."""
 FLAT_RANGE = 1e-3
 """On 0 to 255: below one level of a 16-bit file, and above float32's rounding."""
+CROP_ATTEMPTS = 8
 
 
 class Crop(NamedTuple):
@@ -28,48 +34,87 @@ class Crop(NamedTuple):
     rotation_deg: float
 
 
-@dataclass(frozen=True)
-class Cropper:
-    ring_nodes: float
-    window_nodes: int
-    """The side of the square that holds the ring and its margin."""
-    inside: NDArray[np.bool_]
-    """The ring's mask within that square."""
+class Cutting(NamedTuple):
+    """A crop that has some contrast, and the red channel at each node of the region."""
 
-    @classmethod
-    def of(cls, acquisition: Acquisition) -> "Cropper":
-        ring_nodes = acquisition.region.diameter_m / acquisition.spacing_m
-        start = math.floor((acquisition.grid_size - ring_nodes) / 2) - MARGIN_NODES
-        window = slice(start, acquisition.grid_size - start)
-        inside = acquisition.region.mask()[window, window]
-        return cls(ring_nodes, len(inside), inside)
+    crop: Crop
+    red: NDArray[Any]
 
-    def largest(self, size: tuple[int, int]) -> Crop:
-        return Crop(size[0] / 2, size[1] / 2, min(size) * self.ring_nodes / self.window_nodes, 0.0)
+    def brightness(self) -> NDArray[np.float64]:
+        """(I − I_min)/(I_max − I_min) at each node of the region."""
+        values = self.red.astype(np.float64)
+        return (values - values.min()) / np.ptp(values)
 
-    def draw(self, size: tuple[int, int], min_fraction: float, rng: np.random.Generator) -> Crop:
-        """A disc of random size, place and angle, not enlarged unless the photo is too small."""
-        short = min(size)
-        side = rng.uniform(max(min_fraction * short, min(self.window_nodes, short)), short)
-        x, y = (rng.uniform(side / 2, length - side / 2) for length in size)
-        return Crop(x, y, side * self.ring_nodes / self.window_nodes, rng.uniform(0, 360))
 
-    def red_channel(self, data: bytes, crop: Crop) -> Image.Image:
-        """Of the whole photo, decoded no finer than this crop needs."""
-        picture = decode_picture(data, shrink=crop.diameter_px / self.ring_nodes / DECODE_HEADROOM)
+class PhotoFile:
+    """A photo's bytes, which are decoded once for each reduction that is asked for."""
+
+    def __init__(self, path: str) -> None:
+        self._data = read_image_bytes(path)
+        self.sha256 = hashlib.sha256(self._data).hexdigest()
+        self.size = picture_size(self._data)
+        self._pictures: dict[int, Image.Image] = {}
+
+    def picture(self, reduction: int) -> Image.Image:
+        if reduction not in self._pictures:
+            self._pictures[reduction] = decode_picture(self._data, shrink=reduction)
+        return self._pictures[reduction]
+
+    def any_picture(self) -> Image.Image:
+        """At the reduction that was decoded first, which costs nothing more."""
+        return self.picture(next(iter(self._pictures), 1))
+
+    def red(self, reduction: int) -> Image.Image:
+        picture = self.picture(reduction)
         return picture.getchannel("R") if picture.mode == "RGB" else picture
 
-    def brightness(
-        self, red: Image.Image, size: tuple[int, int], crop: Crop
-    ) -> NDArray[Any] | None:
-        """(I − I_min)/(I_max − I_min) at the nodes inside the ring. None if the crop is flat."""
-        pixels_per_node = crop.diameter_px / self.ring_nodes
-        half = pixels_per_node * self.window_nodes / 2
-        corners = np.add.outer((-half, half), (crop.x_px, crop.y_px)) / size
-        left, top, right, bottom = (corners.clip(0, 1) * red.size).ravel()
-        # A disc is the same disc at any angle, so the cheap order serves: shrink, then turn.
-        window = red.resize(self.inside.shape, Image.Resampling.LANCZOS, (left, top, right, bottom))
-        turned = window.rotate(crop.rotation_deg, Image.Resampling.BICUBIC)
-        values = np.asarray(turned)[self.inside].astype(np.float64)
-        spread = np.ptp(values)
-        return (values - values.min()) / spread if spread > FLAT_RANGE else None
+
+@dataclass(frozen=True)
+class Cropper:
+    seed: int
+    min_fraction: float
+    region_nodes: float
+    """The region's diameter."""
+    inside: NDArray[np.bool_]
+    """The region's mask, within the square window that holds it and its margin."""
+
+    @classmethod
+    def of(cls, recipe: PhotosRecipe) -> Self:
+        region = recipe.acquisition.region
+        mask = np.pad(region.mask(), MARGIN_NODES)
+        start = max(0, math.floor((region.grid_size - region.diameter_nodes) / 2))
+        window = slice(start, len(mask) - start)
+        inside = mask[window, window]
+        return cls(recipe.seed, recipe.min_crop_fraction, region.diameter_nodes, inside)
+
+    def attempts(self, size: tuple[int, int], *identity: str | int) -> Iterator[Crop]:
+        """Crops to try in turn, since one can land on blank sky. The last is the largest."""
+        rng = seeded_rng(self.seed, "crop", *identity)
+        short, window = min(size), len(self.inside)
+        for _ in range(CROP_ATTEMPTS):
+            # No crop is enlarged, unless the photo is smaller than the window.
+            side = rng.uniform(max(self.min_fraction * short, min(window, short)), short)
+            x, y = (rng.uniform(side / 2, length - side / 2) for length in size)
+            yield Crop(x, y, side * self.region_nodes / window, rng.uniform(0, 360))
+        yield Crop(size[0] / 2, size[1] / 2, short * self.region_nodes / window, 0.0)
+
+    def cut(
+        self, red: Callable[[int], Image.Image], size: tuple[int, int], crops: Iterable[Crop]
+    ) -> Cutting | None:
+        """The first of the crops that is not flat. `red` gives the whole photo at a reduction."""
+        for crop in crops:
+            pixels_per_node = crop.diameter_px / self.region_nodes
+            allowed = max(1, pixels_per_node / DECODE_HEADROOM)
+            channel = red(max(each for each in REDUCTIONS if each <= allowed))
+            half = pixels_per_node * len(self.inside) / 2
+            corners = np.add.outer((-half, half), (crop.x_px, crop.y_px)) / size
+            left, top, right, bottom = (corners.clip(0, 1) * channel.size).ravel()
+            # A disc is the same disc at any angle, so it is shrunk first, which is cheaper.
+            window = channel.resize(
+                self.inside.shape, Image.Resampling.LANCZOS, (left, top, right, bottom), 3
+            )
+            turned = window.rotate(crop.rotation_deg, Image.Resampling.BICUBIC)
+            values = np.asarray(turned)[self.inside]
+            if np.ptp(values) > FLAT_RANGE:
+                return Cutting(crop, values)
+        return None

@@ -1,139 +1,87 @@
-"""The plan of a photos dataset: which photo makes which row, and how it becomes a map."""
+"""The plan of a photos dataset: survey the files, select each split's photos, and make rows."""
 
-import hashlib
-import itertools
-import math
+import contextlib
+import sqlite3
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
-
-from ...schemas.errors import InputError
-from ...schemas.manifest import LeftOut, Provenance
+from ...schemas.errors import SonosetError
 from ...schemas.photos import PhotosDetails, PhotosRecipe, photo_columns
-from ..plan import Plan, Row, digest, seeded_rng
-from ..readers.pictures import read_image_bytes
-from ..splits.shares import share_photos, split_rows
+from ..exclusions import Exclusions
+from ..plan import Plan, Row
+from ..previous import Previous
 from ..world import World
-from .attribution import Attribution, photo_credits, read_attributions
 from .crop import Cropper
-from .survey import Photo, Survey, survey_photos
+from .earlier import EarlierPhotos
+from .mapping import RowMaker
+from .provenance import describe, notes
+from .roster import Roster
+from .selection import Selection
+from .survey import Survey
 
-CROP_ATTEMPTS = 8
+_NO_EXCLUSIONS = Exclusions()
 
 
-def plan_photos(recipe: PhotosRecipe, sources: Sequence[Path], world: World) -> Plan:
-    cropper = Cropper.of(recipe.acquisition)
-    counts_follow_photos = recipe.train is None or (
-        recipe.train == 0 and None in (recipe.validation, recipe.test)
-    )
-    wanted = None if counts_follow_photos else sum(split_rows(recipe, 0).values())
-    survey = survey_photos(sources, wanted, recipe.seed, cropper, world)
-    if not survey.copies:
-        first = survey.left_out[0]
-        raise InputError(f"None of the images can be used. {first.source}: {first.reason}.")
-    rows = split_rows(recipe, len(survey.copies))
-    shares = share_photos(rows, len(survey.copies))
-    chosen = world.on_root(lambda: _attributed(survey, sum(shares.values()), sources))
-    remaining = iter(chosen)
-    photos = {split: list(itertools.islice(remaining, share)) for split, share in shares.items()}
-    water, inside = recipe.acquisition.water_map(), recipe.acquisition.region.mask()
+def plan_photos(
+    recipe: PhotosRecipe,
+    sources: Sequence[Path],
+    world: World,
+    *,
+    previous: Previous | None = None,
+    exclude: Exclusions = _NO_EXCLUSIONS,
+) -> Plan:
+    """Plan a dataset whose sound-speed maps are crops of photos. Call on every rank.
+
+    Args:
+        recipe: The row counts, the splits' shares of the photos, and the range of speeds in m/s.
+        sources: Image files, or folder trees of them.
+        world: The ranks, which share the decoding and the search for copies.
+        previous: The version to extend. Its photos must be among the sources.
+        exclude: The photos to leave out, together with their copies.
+
+    Returns:
+        A plan whose rows hold `sound_speed`, of shape (N, N) in m/s, its draws and its attribution.
+    """
+    earlier = EarlierPhotos(previous if world.is_root else None)
+    with contextlib.closing(Survey(Cropper.of(recipe), world)) as survey, _explaining_full_disk():
+        survey.list_files(sources, exclude, [photo.name for photo in earlier.photos])
+        selection = Selection(recipe, survey, earlier)
+        while (stop := world.on_root(selection.next_stop)) > survey.examined:
+            survey.examine(stop)
+        allotments = world.on_root(selection.allot)
+        world.on_root(lambda: survey.catalogue.attribute(sources))
+        provenance, inputs_digest = world.on_root(lambda: describe(selection, allotments))
+        rosters = {split: Roster(selection.photos(split), world) for split in allotments}
+    # An old photo may have been excluded under the name that its file has now.
+    withdrawn = {photo.name for photo in earlier.photos if not photo.rows}
+    assert isinstance(provenance.details, PhotosDetails)
+    for note in notes(provenance.details, allotments):
+        world.progress.note(note)
+    maker = RowMaker(recipe, survey.cuttings)
 
     def make_rows(split: str, indices: range) -> Iterator[Row]:
+        allotment, first = allotments[split], previous.next_index(split) if previous else 0
         for index in indices:
-            photo, attribution = photos[split][index % len(photos[split])]
-            speeds, draws = _draw(photo, recipe, cropper, seeded_rng(recipe.seed, split, index))
-            sound_speed = water.copy()
-            sound_speed[inside] = speeds
-            yield {
-                "source": photo.name,
-                "group": photo.sha256,
-                "sound_speed": sound_speed,
-                **draws,
-                **attribution._asdict(),
-            }
+            photo = rosters[split][(index - first) % allotment.photos]
+            is_first = index - first < allotment.new_photos
+            yield maker.first_row(photo) if is_first else maker.further_row(photo, split, index)
 
-    examined = [(photo.name, photo.sha256) for each in survey.copies for photo in each]
-    attributions = [attribution for _, attribution in chosen]
-    altered = list(_altered_copies(survey, chosen))
-    left_out = sorted([*survey.left_out, *altered], key=lambda entry: entry.source)
-    names = [entry.source for entry in left_out]
     return Plan(
         columns=photo_columns(recipe),
-        split_rows=rows,
+        split_rows={split: allotment.rows for split, allotment in allotments.items()},
         rows=make_rows,
-        inputs_digest=digest([survey.file_count, examined, names, attributions]),
-        provenance=Provenance(
-            credits=photo_credits((photo.name, attribution) for photo, attribution in chosen),
-            left_out=tuple(left_out),
-            unattributed_photos=sum(not each.is_complete for each in attributions),
-            details=PhotosDetails(
-                files=survey.file_count,
-                examined=len(examined) + len(survey.left_out),
-                copies=len(examined) - len(survey.copies) - len(altered),
-                altered_copies=len(altered),
-                photos=shares,
-            ),
-        ),
+        inputs_digest=inputs_digest,
+        provenance=provenance,
+        excluded=world.broadcast(survey.excluded | withdrawn),
     )
 
 
-def _attributed(
-    survey: Survey, count: int, sources: Sequence[Path]
-) -> list[tuple[Photo, Attribution]]:
-    """The first `count` photos. Of several copies, the largest with a known author stands."""
-
-    def rank(pair: tuple[Photo, Attribution]) -> tuple[bool, int, str]:
-        photo, attribution = pair
-        return not attribution.is_complete, -math.prod(photo.size), photo.name
-
-    copies = survey.copies[:count]
-    known = read_attributions([photo.path for each in copies for photo in each], sources)
-    pairs = ([(photo, known.get(photo.path, Attribution())) for photo in each] for each in copies)
-    return [min(each, key=rank) for each in pairs]
-
-
-def _altered_copies(survey: Survey, chosen: list[tuple[Photo, Attribution]]) -> Iterator[LeftOut]:
-    """Unlike equal bytes, a likeness is a judgement, so each is named for the user to see."""
-    for (kept, _), files in zip(chosen, survey.copies, strict=False):
-        for photo in files:
-            if photo.sha256 != kept.sha256:
-                yield LeftOut(source=photo.name, reason=f"the same picture as {kept.name}")
-
-
-def _draw(
-    photo: Photo, recipe: PhotosRecipe, cropper: Cropper, rng: np.random.Generator
-) -> tuple[np.ndarray, Row]:
-    """The speeds at the nodes inside the ring, and the draws that made them."""
-    data = _unchanged_bytes(photo)
-    span = recipe.max_speed_m_s - recipe.min_speed_m_s
-    scale, lift = rng.uniform(np.nextafter(0, 1), 1), rng.uniform()
-    offset = lift * (1 - scale) * span if recipe.random_offset else 0.0
-    # A crop can land on blank sky. The survey has seen that the largest one does not.
-    crops = [cropper.draw(photo.size, recipe.min_crop_fraction, rng) for _ in range(CROP_ATTEMPTS)]
-    for crop in [*crops, cropper.largest(photo.size)]:
-        brightness = cropper.brightness(cropper.red_channel(data, crop), photo.size, crop)
-        if brightness is not None:
-            break
-    assert brightness is not None
-    return recipe.min_speed_m_s + offset + scale * span * brightness, {
-        "scale": scale,
-        "offset_m_s": offset,
-        "rotation_deg": crop.rotation_deg,
-        "crop_x_px": crop.x_px,
-        "crop_y_px": crop.y_px,
-        "crop_diameter_px": crop.diameter_px,
-    }
-
-
-def _unchanged_bytes(photo: Photo) -> bytes:
+@contextlib.contextmanager
+def _explaining_full_disk() -> Iterator[None]:
     try:
-        data = read_image_bytes(photo.path)
-    except OSError as error:
-        raise InputError(
-            f"{photo.path} can no longer be read ({error.strerror}). "
-            "Restore it, and the same command resumes."
+        yield
+    except sqlite3.OperationalError as error:
+        raise SonosetError(
+            f"The list of photos cannot be kept in the temporary folder ({error}). "
+            "Set TMPDIR to a folder with 3 kB of room for each photo."
         ) from error
-    if hashlib.sha256(data).hexdigest() != photo.sha256:
-        raise InputError(f"{photo.path} has changed during the run.")
-    return data

@@ -1,98 +1,162 @@
-"""Finding enough distinct, usable photos, without opening many more than the rows need."""
+"""Examining files on all ranks: which are usable photos, and which are copies of each other."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ...schemas.errors import InputError
 from ...schemas.manifest import LeftOut
-from ..plan import seeded_rng
+from ..exclusions import Exclusions
 from ..readers.listing import SourceFile, find_files
-from ..readers.pictures import IMAGE_SUFFIXES, UnreadableImage, picture_size, read_image_bytes
-from ..splits.photo_copies import fingerprint, first_copies
+from ..readers.pictures import IMAGE_SUFFIXES, UnreadableImage
+from ..splits.photo_codes import thumbnail
+from ..splits.photo_copies import CopySearch, Links
 from ..world import World
-from .crop import Cropper
+from .catalogue import Catalogue, Photo
+from .crop import Cropper, Cutting, PhotoFile
 
-LEAST_EXAMINED = 1000
-"""A small folder is examined whole, so that every bad file in it is named."""
-LEAST_BATCH = 64
 UNREAD_SUFFIXES = (".heic", ".heif")
 """Photos that Pillow cannot decode. They are listed all the same, so that they are named."""
+FILES_PER_RANK = 512
+MAX_CHUNK = 2**16
+"""Ranks exchange their findings after this many files each, or this many in all."""
+MAX_CUTTING_BYTES = 64 * 2**20
 
 
-class Photo(NamedTuple):
-    name: str
-    path: str
-    sha256: str
-    size: tuple[int, int]
-    fingerprint: bytes
+class _Finding(NamedTuple):
+    photo: Photo
+    """Its checksum is empty if the file cannot be decoded."""
+    problem: str = ""
 
 
-@dataclass
 class Survey:
-    file_count: int
-    copies: list[list[Photo]] = field(default_factory=list)
-    """The files of each distinct photo, in seeded order."""
-    left_out: list[LeftOut] = field(default_factory=list)
+    """The files examined so far, in a seeded order. Call each method on every rank.
+
+    Only rank 0 holds the findings, except for `file_count`, `examined` and `cuttings`.
+    """
+
+    def __init__(self, cropper: Cropper, world: World) -> None:
+        self._cropper, self._world = cropper, world
+        self._search = CopySearch(world)
+        self._cutting_bytes = 0
+        self._copies: Links = np.empty((0, 2), np.int64)
+        self.catalogue = Catalogue()
+        self.file_count = self.examined = 0
+        self.cuttings: dict[int, Cutting] = {}
+        """The first row's crop of the first photos, which saves decoding them a second time."""
+        self.checksums = np.empty(0, np.uint64)
+        """The `short_checksum` of each file."""
+        self.usable = np.empty(0, np.bool_)
+        self.links: Links = self._copies
+        self.problems: list[LeftOut] = []
+        self.excluded: set[str] = set()
+        self.excluded_numbers: list[int] = []
+        self.leading_count = 0
+        """The excluded files and the earlier version's, which come first in the order."""
+        self.digest = hashlib.sha256()
+
+    def close(self) -> None:
+        self._search.close()
+        self.catalogue.close()
+
+    def list_files(self, sources: Sequence[Path], exclude: Exclusions, old: Iterable[str]) -> None:
+        """List the sources. `old` holds the names of an earlier version's photos."""
+
+        def on_root() -> int:
+            files = find_files(sources, (*IMAGE_SUFFIXES, *UNREAD_SUFFIXES))
+            if (count := self.catalogue.add_files(files)) <= 0:
+                raise InputError(f"No image files were found in {', '.join(map(str, sources))}.")
+            self.excluded = exclude.among(self.catalogue.names())
+            # A name starts with its source's name only if several sources are given.
+            leading = {name.rpartition("/")[2] for name in (*old, *self.excluded)}
+            self.leading_count = self.catalogue.shuffle(
+                self._cropper.seed, lambda name: name.rpartition("/")[2] in leading
+            )
+            return count
+
+        self.file_count = self._world.on_root(on_root)
+
+    def examine(self, stop: int) -> None:
+        """Examine the files up to this number, and search all examined files for copies."""
+        self._world.progress.start("Reading photos", stop - self.examined)
+        self.checksums = np.pad(self.checksums, (0, (stop - self.examined) * self._world.is_root))
+        self.usable = np.pad(self.usable, (0, len(self.checksums) - len(self.usable)))
+        step = min(FILES_PER_RANK * self._world.size, MAX_CHUNK)
+        for start in range(self.examined, stop, step):
+            self._examine_chunk(range(start, min(start + step, stop)))
+        self.examined = stop
+        self._copies = np.concatenate([self._copies, self._search.new_links()])
+        numbers = np.flatnonzero(self.usable)
+        _, firsts, which = np.unique(self.checksums[numbers], True, True)
+        equal_bytes = np.column_stack([numbers[firsts[which]], numbers])
+        self.links = np.concatenate([self._copies, equal_bytes[equal_bytes[:, 0] != numbers]])
+
+    def _examine_chunk(self, numbers: range) -> None:
+        world = self._world
+
+        def shares() -> list[list[SourceFile]]:
+            files = self.catalogue.files(numbers)
+            return [files[rank :: world.size] for rank in range(world.size)]
+
+        own = zip(numbers[world.rank :: world.size], world.scatter(shares), strict=True)
+        room = (MAX_CUTTING_BYTES - self._cutting_bytes) // world.size
+        thumbnails: dict[int, NDArray[np.uint8]] = {}
+        cuttings: dict[int, Cutting] = {}
+
+        def examine_own() -> list[_Finding]:
+            findings = []
+            for number, file in own:
+                finding, cutting, small = _examine(number, file, self._cropper)
+                findings.append(finding)
+                if cutting and small is not None:
+                    thumbnails[number] = small
+                    if (len(cuttings) + 1) * cutting.red.nbytes <= room:
+                        cuttings[number] = cutting
+                world.progress.advance(min(world.size, numbers.stop - number))
+            return findings
+
+        findings = sorted(each for share in world.gather(examine_own) for each in share)
+        world.on_root(lambda: self._record(findings))
+        self._search.add(list(thumbnails), list(thumbnails.values()))
+        for share in world.on_each(lambda: cuttings):
+            self.cuttings |= share
+            self._cutting_bytes += sum(each.red.nbytes for each in share.values())
+
+    def _record(self, findings: Sequence[_Finding]) -> None:
+        self.catalogue.add_photos(photo for photo, _ in findings if photo.sha256)
+        for photo, problem in findings:
+            self.digest.update(f"{photo.name}\0{photo.sha256}\0".encode())
+            self.checksums[photo.number] = short_checksum(photo.sha256 or "0")
+            self.usable[photo.number] = not problem
+            if photo.name in self.excluded:
+                self.excluded_numbers.append(photo.number)
+            elif problem:
+                self.problems.append(LeftOut(source=photo.name, reason=problem))
 
 
-def survey_photos(
-    sources: Sequence[Path], wanted: int | None, seed: int, cropper: Cropper, world: World
-) -> Survey:
-    """Collective. Examine files in seeded order until `wanted` photos are found, or all of them."""
-    shuffled: list[SourceFile] = []  # Only the root holds the whole listing.
-
-    def list_files() -> int:
-        shuffled.extend(find_files(sources, (*IMAGE_SUFFIXES, *UNREAD_SUFFIXES)))
-        seeded_rng(seed, "photo order").shuffle(shuffled)
-        return len(shuffled)
-
-    def next_batch(count: int) -> list[SourceFile]:
-        return world.on_root(lambda: [shuffled.pop() for _ in range(min(count, len(shuffled)))])
-
-    survey = Survey(world.on_root(list_files))
-    if not survey.file_count:
-        raise InputError(f"No image files were found in {', '.join(map(str, sources))}.")
-    wanted = survey.file_count if wanted is None else wanted
-    batch = next_batch(max(wanted, LEAST_EXAMINED))
-    by_checksum: dict[str, list[Photo]] = {}
-    while batch:
-        for found in world.map(lambda file: _examine(file, cropper), batch, "Reading photos"):
-            if isinstance(found, LeftOut):
-                survey.left_out.append(found)
-            else:
-                by_checksum.setdefault(found.sha256, []).append(found)
-        survey.copies = _merged(list(by_checksum.values()), world)
-        missing = wanted - len(survey.copies)
-        # Each batch has all photos compared anew, so batches grow where most files are copies.
-        least = max(LEAST_BATCH, (len(by_checksum) - len(survey.copies)) // 4)
-        batch = next_batch(max(missing, least)) if missing > 0 else []
-    survey.left_out.sort(key=lambda entry: entry.source)
-    return survey
+def short_checksum(sha256: str) -> int:
+    """The first 64 bits."""
+    return int(sha256[:16], 16)
 
 
-def _merged(equal_files: list[list[Photo]], world: World) -> list[list[Photo]]:
-    """Collective. Join the lists whose files differ in their bytes and show the same photo."""
-    firsts = world.on_root(lambda: first_copies([files[0].fingerprint for files in equal_files]))
-    merged: dict[int, list[Photo]] = {}
-    for first, files in zip(firsts, equal_files, strict=True):
-        merged.setdefault(first, []).extend(files)
-    return list(merged.values())
-
-
-def _examine(file: SourceFile, cropper: Cropper) -> Photo | LeftOut:
+def _examine(
+    number: int, file: SourceFile, cropper: Cropper
+) -> tuple[_Finding, Cutting | None, NDArray[np.uint8] | None]:
+    """What the file holds, and the first row's crop and the thumbnail of a usable photo."""
+    unread = Photo(number, file.name, file.path, "", 0)
     try:
-        data = read_image_bytes(file.path)
-        size = picture_size(data)
-        crop = cropper.largest(size)
-        red = cropper.red_channel(data, crop)
-        if cropper.brightness(red, size, crop) is None:
-            return LeftOut(source=file.name, reason="flat: no contrast in its red channel")
+        opened = PhotoFile(file.path)
+        cutting = cropper.cut(opened.red, opened.size, cropper.attempts(opened.size, opened.sha256))
     except UnreadableImage as error:
-        return LeftOut(source=file.name, reason=str(error))
+        return _Finding(unread, str(error)), None, None
     except OSError as error:
         # The whole message would put a local path in the card.
-        return LeftOut(source=file.name, reason=f"cannot be read ({error.strerror})")
-    return Photo(file.name, file.path, hashlib.sha256(data).hexdigest(), size, fingerprint(red))
+        return _Finding(unread, f"cannot be read ({error.strerror})"), None, None
+    photo = unread._replace(sha256=opened.sha256, pixels=opened.size[0] * opened.size[1])
+    if cutting is None:
+        return _Finding(photo, "flat: no contrast in its red channel"), None, None
+    return _Finding(photo), cutting, thumbnail(opened.any_picture())

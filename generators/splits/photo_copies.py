@@ -1,65 +1,209 @@
-"""The same photo in other files: resized, re-encoded, mirrored or turned by right angles."""
+"""Finding the same photo in other files: resized, re-encoded, grey, mirrored, turned or cropped.
 
-from collections.abc import Sequence
-from typing import Any
+Two photos are copies if the code of one matches a window of the other (see `photo_codes`). That
+depends on the pair alone, so the number of other photos cannot hide a copy.
+"""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
-from PIL import Image
-from scipy.fft import dctn
+from scipy import sparse
+from scipy.sparse.csgraph import minimum_spanning_tree
 
-from ..plan import seeded_rng
-from .groups import Pair, join
+from ...solvers.frontal.compilation import kernel
+from ..world import World
+from .photo_codes import CODE, KEY_WAVES, WAVES, WORDS, flip_masks, whole_codes, window_codes
 
-THUMBNAIL = 48
-WAVES = 12
-"""A fingerprint holds this many cosines along each side."""
-NORM = 2048
-"""Fingerprints are whole numbers, so that their sums are exact and no CPU can change a match."""
-SAME_PHOTO = 0.9
-"""The least cosine between two copies' fingerprints. Unrelated photos stay near 0.6 at most."""
-SORTINGS = 24
-KEY_BITS = 32
-BLOCK = 4096
+Links = NDArray[np.int64]
+"""Pairs of photo numbers, shape (n, 2)."""
+
+DEVIATIONS = 7.4
+"""How far beyond chance the strong signs of two copies agree: all but 22 of 128."""
+CROP_KEY_ERRORS = 1
+WHOLE_KEY_ERRORS = 3
+"""A whole photo has few windows, so it can afford the wider search that a change of tone needs."""
+INDEX_SIZE = 2**18
+"""The most photos in one index. Sorting a larger one would double a rank's peak memory."""
+MAX_LINKS = 2**20
+THUMBNAIL_BYTES_IN_MEMORY = 32 * 2**20
+_BATCH = 8
+
+_KEYS = np.arange(2 ** (KEY_WAVES**2), dtype=np.uint16)
+_PROBES = _KEYS[np.argsort(np.bitwise_count(_KEYS), kind="stable")]
+"""Every change to a key, from the smallest to the largest."""
 
 
-def fingerprint(channel: Image.Image) -> bytes:
-    """The coarse spectrum, weighted by frequency: otherwise any two horizons would be alike."""
-    thumbnail = channel.resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BILINEAR)
-    spectrum = dctn(np.asarray(thumbnail, np.float64), norm="ortho")[:WAVES, :WAVES]
-    spectrum *= np.hypot(*np.indices(spectrum.shape))
-    return np.rint(spectrum * NORM / max(np.linalg.norm(spectrum), 1)).astype(np.int16).tobytes()
+class _Index(NamedTuple):
+    """Codes sorted by key. Those with the key k lie from `starts[k]` to `starts[k + 1]`."""
+
+    starts: NDArray[np.int32]
+    words: NDArray[np.uint64]
+    """The signs, and then which of them are strong: shape (n, 2 · WORDS)."""
+    numbers: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, numbers: NDArray[np.int64], codes: NDArray[np.void]) -> Self:
+        order = np.lexsort((numbers, codes["signs"][:, 0], codes["key"]))
+        numbers, codes = numbers[order], codes[order]
+        # The first of several equal codes stands for all, so many copies do not slow the search.
+        distinct = np.r_[True, codes[1:] != codes[:-1]]
+        numbers, codes = numbers[distinct], codes[distinct]
+        starts = np.searchsorted(codes["key"], np.arange(len(_KEYS) + 1)).astype(np.int32)
+        return cls(starts, np.hstack([codes["signs"], codes["strong"]]), numbers)
 
 
-def first_copies(fingerprints: Sequence[bytes]) -> list[int]:
-    """For each photo, the index of the first one that it is a copy of, or its own.
+class CopySearch:
+    """A search that grows as photos are examined. Each rank adds its own, and then all search.
 
-    Each of several random hashes sorts like photos next to each other, and only neighbours are
-    compared, so the work does not grow with the square of the photos.
+    Every rank holds 72 bytes for each photo. The thumbnails of its own photos, 2.3 kB each, go to
+    a temporary file. Close the search to delete that.
     """
-    if not fingerprints:
-        return []
-    spectra = np.frombuffer(b"".join(fingerprints), np.int16).reshape(-1, WAVES, WAVES)
-    # A flip only changes signs, and a right angle also swaps the axes.
-    rows, columns = np.triu_indices(WAVES)
-    sizes = np.abs(spectra[:, rows, columns]) + np.abs(spectra[:, columns, rows])
-    centred = (sizes - sizes.sum(axis=0) // len(sizes)).astype(np.float32)
-    signs = np.array([-1, 1], np.float32)
-    pairs: set[Pair] = set()
-    for sorting in range(SORTINGS):
-        planes = seeded_rng(0, "copies", sorting).choice(signs, (len(rows), KEY_BITS))
-        keys = np.packbits(centred @ planes > 0, axis=1).view(">u4")[:, 0]
-        order = np.argsort(keys, kind="stable")
-        for start in range(0, len(order) - 1, BLOCK):
-            block = order[start : start + BLOCK + 1]
-            alike = _likeness(spectra[block[:-1]], spectra[block[1:]]) >= SAME_PHOTO * NORM**2
-            pairs.update(zip(block[:-1][alike].tolist(), block[1:][alike].tolist(), strict=True))
-    return join(len(spectra), pairs).tolist()
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._thumbnails = tempfile.SpooledTemporaryFile(THUMBNAIL_BYTES_IN_MEMORY)  # noqa: SIM115
+        self._searched_bytes = 0
+        self._own_count = 0
+        self._indexes: list[_Index] = []
+        self._searched_indexes = 0
+        self._pending: list[tuple[NDArray[np.int64], NDArray[np.void]]] = []
+
+    def close(self) -> None:
+        self._thumbnails.close()
+
+    def add(self, numbers: Sequence[int], thumbnails: Sequence[NDArray[np.uint8]]) -> None:
+        """Add this rank's share of some photos, whose numbers are unique. Call on every rank."""
+
+        def store() -> tuple[NDArray[np.int64], NDArray[np.void]]:
+            own, pixels = np.array(numbers, np.int64), np.array(thumbnails, np.uint8)
+            if not len(own):
+                return own, np.empty(0, CODE)
+            self._thumbnails.seek(0, 2)
+            np.save(self._thumbnails, own)
+            np.save(self._thumbnails, pixels)
+            self._own_count += len(own)
+            return own, whole_codes(pixels)
+
+        self._pending += self._world.on_each(store)
+        if sum(len(each) for each, _ in self._pending) >= INDEX_SIZE:
+            self._index_pending()
+
+    def new_links(self) -> Links:
+        """Links between copies, of which one or both were added since the last call.
+
+        Call on every rank. Rank 0 gets the links, and the others get none.
+        """
+        self._index_pending()
+        found = self._world.gather(self._search_own)
+        self._searched_bytes = self._thumbnails.seek(0, 2)
+        self._searched_indexes = len(self._indexes)
+        return _without_detours(found)
+
+    def _index_pending(self) -> None:
+        if any(len(numbers) for numbers, _ in self._pending):
+            self._indexes.append(_Index.of(*map(np.concatenate, zip(*self._pending, strict=True))))
+        self._pending = []
+
+    def _search_own(self) -> Links:
+        progress = self._world.progress
+        progress.start("Finding copies", self._own_count * self._world.size)
+        found: list[Links] = []
+        count = 0
+        for numbers, thumbnails, is_new in self._own_batches():
+            indexes = self._indexes[0 if is_new else self._searched_indexes :]
+            for number, keys, signs in zip(numbers, *window_codes(thumbnails), strict=True):
+                for index in indexes:
+                    others = _matches(keys, signs, index)
+                    if len(others := others[others != number]):
+                        found.append(np.column_stack([np.full_like(others, number), others]))
+                        count += len(others)
+            if count > MAX_LINKS:
+                found, count = [_without_detours(found)], 0
+            progress.advance(len(numbers) * self._world.size)
+        return _without_detours(found)
+
+    def _own_batches(self) -> Iterator[tuple[NDArray[np.int64], NDArray[np.uint8], bool]]:
+        end = self._thumbnails.seek(0, 2)
+        self._thumbnails.seek(0)
+        while (position := self._thumbnails.tell()) < end:
+            numbers, thumbnails = np.load(self._thumbnails), np.load(self._thumbnails)
+            for start in range(0, len(numbers), _BATCH):
+                batch = slice(start, start + _BATCH)
+                yield numbers[batch], thumbnails[batch], position >= self._searched_bytes
 
 
-def _likeness(first: NDArray[np.int16], second: NDArray[np.int16]) -> NDArray[Any]:
-    """Each pair's inner product, in the best of the eight ways to lay one on the other."""
-    signs = np.stack([np.ones(WAVES), (-1) ** np.arange(WAVES)]).astype(np.float32)
-    flips = np.kron(signs, signs).T
-    products = (first.astype(np.float32) * each for each in (second, second.swapaxes(1, 2)))
-    return np.hstack([each.reshape(len(first), -1) @ flips for each in products]).max(axis=1)
+def _without_detours(parts: Sequence[Links]) -> Links:
+    """At most one link for each photo, which give the same groups among the first n, for any n."""
+    links = np.sort(np.concatenate([np.empty((0, 2), np.int64), *parts]), axis=1)
+    if not len(links):
+        return links
+    size = int(links.max()) + 1
+    earlier, later = np.divmod(np.unique(links[:, 0] * size + links[:, 1]), size)
+    ends = (earlier.astype(np.int32), later.astype(np.int32))
+    tree = minimum_spanning_tree(sparse.coo_array((later, ends), shape=(size, size)))
+    return np.column_stack(tree.nonzero()).astype(np.int64)
+
+
+_FLIPS = flip_masks()
+_CROP_PROBES, _WHOLE_PROBES = (
+    int((np.bitwise_count(_KEYS) <= errors).sum()) for errors in (CROP_KEY_ERRORS, WHOLE_KEY_ERRORS)
+)
+_MOST_ERRORS = np.floor(
+    (np.arange(WAVES**2 + 1) - DEVIATIONS * np.sqrt(np.arange(WAVES**2 + 1))) / 2 - 1e-9
+).astype(np.int64)
+"""By the number of strong signs. With too few, as in a picture of stripes, nothing matches."""
+
+
+def _matches(keys: NDArray[np.uint16], signs: NDArray[np.uint64], index: _Index) -> Links:
+    """The numbers of the indexed photos that match a window of one photo."""
+    probe_counts = np.full(len(keys), _CROP_PROBES)
+    probe_counts[[0, len(keys) // 2]] = _WHOLE_PROBES
+    found = _probe(keys, signs, *_FLIPS, _PROBES, probe_counts, _MOST_ERRORS, *index[:2])
+    return index.numbers[found]
+
+
+def _count_bits(_context: Any, word: Any) -> Any:
+    return types.int64(types.uint64), lambda _, builder, __, values: builder.ctpop(values[0])
+
+
+_bit_count: Any = intrinsic(_count_bits)
+"""The processor's own population count, which Numba does not offer."""
+
+
+@kernel(*[types.uint16[::1], types.uint64[:, ::1]] * 2, types.uint16[::1], types.int64[::1],
+        types.int64[::1], types.int32[::1], types.uint64[:, ::1])  # fmt: skip
+def _probe(
+    keys: np.ndarray,
+    signs: np.ndarray,
+    key_flips: np.ndarray,
+    sign_flips: np.ndarray,
+    probes: np.ndarray,
+    probe_counts: np.ndarray,
+    most_errors: np.ndarray,
+    starts: np.ndarray,
+    words: np.ndarray,
+) -> np.ndarray:
+    """The positions of the codes that match a window, mirrored or not, under a nearby key."""
+    is_found = np.zeros(len(words), np.bool_)
+    loosest = most_errors[WAVES**2 // 2]
+    for window in range(len(keys)):
+        for flip in range(len(key_flips)):
+            for probe in range(probe_counts[window]):
+                key = np.uint32(keys[window] ^ key_flips[flip] ^ probes[probe])
+                for position in range(np.uint32(starts[key]), np.uint32(starts[key + 1])):
+                    errors = 0
+                    for word in range(WORDS):
+                        differing = signs[window, word] ^ sign_flips[flip, word]
+                        differing ^= words[position, word]
+                        errors += _bit_count(differing & words[position, WORDS + word])
+                    if errors <= loosest:
+                        strong = 0
+                        for word in range(WORDS):
+                            strong += _bit_count(words[position, WORDS + word])
+                        is_found[position] |= errors <= most_errors[strong]
+    return np.flatnonzero(is_found)

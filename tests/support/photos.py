@@ -22,3 +22,9 @@ def write_photos(folder, count=12, first_seed=0):
 def tiny_recipe(**changes):
     counts = {"train": 12, "validation": 4, "test": 4, "rows_per_shard": 4}
     return PhotosRecipe(**{"acquisition": SMALL_RING, "solver": "frontal", **counts, **changes})
+
+
+def cropped(image, share, left=0.5, top=0.5):
+    """`share` of each side. `left` and `top` are the parts of the slack that lie before it."""
+    x, y = (1 - share) * left * image.width, (1 - share) * top * image.height
+    return image.crop((x, y, x + share * image.width, y + share * image.height))

@@ -8,14 +8,15 @@ from hypothesis import strategies as st
 from PIL import Image
 from scipy import ndimage
 
-from sonoset.generators.photos import plan_photos, survey
+from sonoset.generators.photos import plan_photos, roster, survey
 from sonoset.generators.photos.crop import Crop, Cropper
-from sonoset.generators.splits.shares import share_photos
+from sonoset.generators.splits import photo_groups
 from sonoset.generators.world import World
 from sonoset.schemas import Acquisition, InputError
+from support.geometry import ARC, FACING_LINES
 from support.photos import picture, tiny_recipe, write_photos
 
-RING20 = Acquisition.preset("ring20")
+CROPPER = Cropper.of(tiny_recipe(acquisition=Acquisition.preset("ring20")))
 
 
 def planned(folder, **changes):
@@ -35,7 +36,7 @@ def test_a_row_follows_from_its_recorded_draws(tmp_path, grid_size):
     photo = picture(3, (600, 400))
     photo.save(tmp_path / "a.jpg", quality=95)
     _, rows = planned(tmp_path, acquisition=acquisition, train=5, validation=0, test=0)
-    inside = acquisition.ring_mask()
+    inside = acquisition.region.mask()
     x, y = np.meshgrid(*[acquisition.node_coordinates_m() / acquisition.ring_diameter_m] * 2)
     for row in rows["train"]:
         offset = (
@@ -55,22 +56,21 @@ def test_a_row_follows_from_its_recorded_draws(tmp_path, grid_size):
 @given(st.integers(20, 400), st.integers(20, 400), st.integers(0, 1000))
 def test_no_crop_has_a_blank_corner(width, height, seed):
     # Any blank that entered the disc would give this even picture some contrast.
-    cropper, size = Cropper.of(RING20), (width, height)
-    crop = cropper.draw(size, 0.3, np.random.default_rng(seed))
-    assert cropper.brightness(Image.new("L", size, 200), size, crop) is None
+    even = Image.new("L", (width, height), 200)
+    assert CROPPER.cut(lambda _: even, even.size, CROPPER.attempts(even.size, seed)) is None
 
 
 def test_shrinking_does_not_alias():
     y, x = np.mgrid[:900, :900]
     pixels = (x // 450 * 60 + (x + y) % 2 * 180).astype(np.uint8)
-    cropper, crop = Cropper.of(RING20), Crop(450, 450, 800, 20)
-    brightness = cropper.brightness(cropper.red_channel(png(pixels), crop), (900, 900), crop)
+    cutting = CROPPER.cut(lambda _: Image.fromarray(pixels), (900, 900), [Crop(450, 450, 800, 20)])
+    brightness = cutting.brightness()
     assert np.mean((brightness > 0.2) & (brightness < 0.8)) < 0.03
 
 
 def test_a_random_offset_frees_the_lowest_speed_and_keeps_the_range(photo_folder):
     _, rows = planned(photo_folder, random_offset=True)
-    maps = [row["sound_speed"][tiny_recipe().acquisition.ring_mask()] for row in rows["train"]]
+    maps = [row["sound_speed"][tiny_recipe().acquisition.region.mask()] for row in rows["train"]]
     assert len({each.min() for each in maps}) == len(maps)
     assert np.min(maps) > 1382
     assert np.max(maps) <= 1766
@@ -110,8 +110,9 @@ def test_a_mostly_blank_photo_still_gives_maps_with_contrast(tmp_path):
 
 
 def test_a_large_folder_is_examined_only_as_far_as_needed(photo_folder, monkeypatch):
-    monkeypatch.setattr(survey, "LEAST_EXAMINED", 1)
-    plan, _ = planned(photo_folder, train=3, validation=1, test=1)
+    monkeypatch.setattr(photo_groups, "FIRST_STAGE", 1)
+    shares = {"validation_fraction": 0.2, "test_fraction": 0.2}
+    plan, _ = planned(photo_folder, train=3, validation=1, test=1, **shares)
     assert plan.provenance.details.examined == 5
 
 
@@ -127,7 +128,7 @@ def test_rows_carry_the_attribution_beside_them(tmp_path, below, delimiter):
     (tmp_path / "train/metadata/image_ids.csv").write_text(text, encoding="utf-8-sig")
     plan, rows = planned(tmp_path / below, validation=0, test=0)
     credit = {row["source"][-6:]: (row["author"], row["licence"]) for row in rows["train"]}
-    assert credit == {"00.jpg": (None, None), "01.jpg": ("Zoë", licence), "02.jpg": (None, None)}
+    assert credit == {"00.jpg": ("", ""), "01.jpg": ("Zoë", licence), "02.jpg": ("", "")}
     assert plan.provenance.unattributed_photos == 2
     assert [each.licence for each in plan.provenance.credits] == ["cc-by-2.0", None]
 
@@ -149,9 +150,14 @@ def test_a_table_credits_its_own_folder_and_not_open_images(tmp_path):
     assert [each.source for each in plan.provenance.left_out] == ["phone.HEIC"]
 
 
-def test_held_out_rows_do_not_silently_starve_train(photo_folder):
-    with pytest.raises(InputError, match="Give --train"):
-        planned(photo_folder, train=None, validation=50, test=50)
+def test_held_out_rows_take_no_photos_from_train(photo_folder):
+    plan, _ = planned(photo_folder, train=None, validation=50, test=50)
+    assert plan.split_rows == {"train": 10, "validation": 50, "test": 50}
+
+
+def test_rows_for_a_split_with_no_share_are_refused(photo_folder):
+    with pytest.raises(InputError, match="give it no photos"):
+        planned(photo_folder, test_fraction=0)
 
 
 def test_counts_default_to_a_row_for_each_photo(photo_folder):
@@ -159,18 +165,21 @@ def test_counts_default_to_a_row_for_each_photo(photo_folder):
     assert plan.split_rows == {"train": 10, "validation": 1, "test": 1}
 
 
-@settings(derandomize=True, database=None)
-@given(st.lists(st.integers(1, 500), min_size=1, max_size=3), st.integers(3, 2000))
-def test_every_split_gets_photos_and_none_is_wasted(counts, photos):
-    rows = dict(zip("abc", counts, strict=False))
-    shares = share_photos(rows, photos)
-    assert all(1 <= shares[split] <= rows[split] for split in rows)
-    assert sum(shares.values()) == min(photos, sum(counts))
+def test_what_is_kept_in_memory_changes_no_row(photo_folder, monkeypatch):
+    _, cached = planned(photo_folder, train=40)
+    monkeypatch.setattr(survey, "MAX_CUTTING_BYTES", 0)
+    monkeypatch.setattr("sonoset.generators.photos.mapping.MAX_DECODED_BYTES", 0)
+    monkeypatch.setattr(roster, "BYTES_IN_MEMORY", 1)
+    monkeypatch.setattr(roster, "PHOTOS_PER_BLOCK", 3)
+    monkeypatch.setattr(roster, "BLOCKS_PER_MESSAGE", 2)
+    np.testing.assert_equal(planned(photo_folder, train=40)[1], cached)
 
 
-def test_a_small_split_rests_on_many_photos():
-    shares = share_photos({"train": 80_000, "validation": 20, "test": 500}, 456)
-    assert shares == {"train": 391, "validation": 20, "test": 45}
+@pytest.mark.parametrize("acquisition", [ARC, FACING_LINES], ids=["arc", "lines"])
+def test_a_photo_fills_the_region_of_any_scanner(photo_folder, acquisition):
+    _, rows = planned(photo_folder, acquisition=acquisition, min_speed_m_s=1600)
+    for row in rows["train"]:
+        assert ((row["sound_speed"] >= 1600) == acquisition.region.mask()).all()
 
 
 @pytest.mark.parametrize(("count", "cause"), [(0, "No image files"), (2, "3 different photos")])
@@ -181,15 +190,17 @@ def test_too_few_photos_are_refused(tmp_path, count, cause):
 
 @pytest.mark.parametrize("fate", ["changed", "no longer be read"])
 def test_a_photo_that_changes_during_the_run_stops_it(tmp_path, fate):
-    plan, _ = planned(write_photos(tmp_path, 1), validation=0, test=0)
+    plan = plan_photos(tiny_recipe(validation=0, test=0), [write_photos(tmp_path, 1)], World())
     (tmp_path / "photo00.jpg").unlink()
     if fate == "changed":
         picture(5).save(tmp_path / "photo00.jpg")
     with pytest.raises(InputError, match=fate):
-        next(plan.rows("train", range(1)))
+        list(plan.rows("train", range(2)))
 
 
 def test_the_real_zoo_layout_is_pooled_with_its_attribution(real_data):
-    plan = plan_photos(tiny_recipe(train=None), [real_data / "open-images-v7"], World())
+    plan = plan_photos(
+        tiny_recipe(train=None, validation=None, test=None), [real_data / "open-images-v7"], World()
+    )
     assert sum(plan.provenance.details.photos.values()) == 456
     assert plan.provenance.unattributed_photos == 356

@@ -1,18 +1,17 @@
+import contextlib
 import io
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageOps
 
-from sonoset.generators.photos import plan_photos, survey
-from sonoset.generators.splits import photo_copies as copies
-from sonoset.generators.splits.photo_copies import fingerprint, first_copies
+from sonoset.generators.photos import plan_photos
+from sonoset.generators.splits import photo_copies
+from sonoset.generators.splits.groups import join
+from sonoset.generators.splits.photo_codes import thumbnail
+from sonoset.generators.splits.photo_copies import CopySearch
 from sonoset.generators.world import World
-from support.photos import picture, tiny_recipe, write_photos
-
-
-def red(image):
-    return fingerprint(image.convert("RGB").getchannel("R"))
+from support.photos import cropped, picture, tiny_recipe, write_photos
 
 
 def halved_jpeg(image):
@@ -21,16 +20,31 @@ def halved_jpeg(image):
     return Image.open(buffer)
 
 
-def sources_by_split(plan):
-    return [{row["source"] for row in plan.rows(s, range(n))} for s, n in plan.split_rows.items()]
+def groups(*rounds):
+    """Each round is a list of thumbnails, which are added and searched together."""
+    count, links = 0, []
+    with contextlib.closing(CopySearch(World())) as search:
+        for thumbnails in rounds:
+            search.add(range(count, count + len(thumbnails)), thumbnails)
+            count += len(thumbnails)
+            links += search.new_links().tolist()
+    return join(count, links).tolist()
+
+
+def thumbnails(images):
+    return [thumbnail(image) for image in images]
 
 
 @pytest.fixture
 def album(tmp_path):
     write_photos(tmp_path, 4)
     for seed in range(4):
-        picture(seed, (60, 45)).save(tmp_path / f"a_small{seed:02d}.png")
+        cropped(picture(seed), 0.86).convert("L").save(tmp_path / f"a_crop{seed:02d}.png")
     return tmp_path
+
+
+def sources_by_split(plan):
+    return [{row["source"] for row in plan.rows(s, range(n))} for s, n in plan.split_rows.items()]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -39,46 +53,69 @@ def test_the_largest_copy_is_used_and_the_others_are_named(album, seed):
     used = sorted(source for split in sources_by_split(plan) for source in split)
     assert used == [f"photo{index:02d}.jpg" for index in range(4)]
     assert [(each.source, each.reason) for each in plan.provenance.left_out] == [
-        (f"a_small{index:02d}.png", f"the same picture as {name}")
-        for index, name in enumerate(used)
+        (f"a_crop{index:02d}.png", f"the same picture as {name}") for index, name in enumerate(used)
     ]
 
 
 def test_without_the_search_the_copies_would_straddle_splits(album, monkeypatch):
-    monkeypatch.setattr(copies, "SAME_PHOTO", 2)
+    monkeypatch.setattr(photo_copies, "_MOST_ERRORS", np.full(257, -1))
     plan = plan_photos(tiny_recipe(), [album], World())
     assert sum(len({name[-6:-4] for name in split}) for split in sources_by_split(plan)) > 4
 
 
-def test_the_survey_goes_on_past_copies_until_it_has_enough_photos(album, monkeypatch):
-    monkeypatch.setattr(survey, "LEAST_EXAMINED", 1)
-    monkeypatch.setattr(survey, "LEAST_BATCH", 1)
-    for seed in range(4):
-        plan = plan_photos(tiny_recipe(seed=seed, train=2, validation=1, test=1), [album], World())
-        assert len({name[-6:-4] for split in sources_by_split(plan) for name in split}) == 4
+@pytest.mark.parametrize("copies_first", [False, True])
+def test_turned_crops_are_found_whichever_comes_first(copies_first, monkeypatch):
+    monkeypatch.setattr(photo_copies, "THUMBNAIL_BYTES_IN_MEMORY", 1)
+    monkeypatch.setattr(photo_copies, "INDEX_SIZE", 1)
+    originals = [picture(seed) for seed in range(100)]
+    copies = [
+        halved_jpeg(cropped(originals[way], 0.8, way / 6, way % 2).transpose(way))
+        for way in Image.Transpose
+    ]
+    if copies_first:
+        expected = [*range(7), *range(7), *range(14, 107)]
+        assert groups(thumbnails(copies), thumbnails(originals)) == expected
+    else:
+        assert groups(thumbnails(originals), thumbnails(copies)) == [*range(100), *range(7)]
 
 
-def test_flipped_and_turned_copies_are_found_among_many_photos(monkeypatch):
-    monkeypatch.setattr(copies, "BLOCK", 7)
-    originals = [picture(seed) for seed in range(300)]
-    altered = [halved_jpeg(originals[each].transpose(each)) for each in Image.Transpose]
-    assert first_copies([*map(red, originals + altered)]) == [*range(300), *Image.Transpose]
+def test_a_burst_of_copies_needs_one_link_each(monkeypatch):
+    monkeypatch.setattr(photo_copies, "MAX_LINKS", 50)
+    burst = thumbnails(cropped(picture(0), 1 - step / 400) for step in range(40))
+    with contextlib.closing(CopySearch(World())) as search:
+        search.add(range(40), burst)
+        links = search.new_links()
+    assert sorted(links.max(axis=1)) == [*range(1, 40)]
 
 
 def test_photos_that_share_a_horizon_are_not_copies():
     sky = np.where(np.arange(90) < 45, 130, 0)[:, None, None]
     views = [(sky + np.asarray(picture(seed)) // 3).astype(np.uint8) for seed in range(20)]
-    assert np.corrcoef(views[0].ravel(), views[1].ravel())[0, 1] > copies.SAME_PHOTO
-    assert first_copies([red(Image.fromarray(view)) for view in views]) == [*range(20)]
+    assert np.corrcoef(views[0].ravel(), views[1].ravel())[0, 1] > 0.9
+    assert groups(thumbnails(map(Image.fromarray, views))) == [*range(20)]
 
 
-def test_open_images_photos_are_told_apart_and_their_halved_copies_found(real_data):
-    originals, halved = [], []
-    for path in sorted((real_data / "open-images-v7").rglob("*.jpg")):
+def test_plain_drawings_are_not_copies_of_each_other():
+    x = np.arange(96) - 47.5
+    stripes = [np.tile(127 + 120 * np.cos(x / period), (96, 1)) for period in (3, 5, 8, 30)]
+    drawings = [Image.fromarray(each.astype(np.uint8)) for each in stripes]
+    for draw, reach in (("ellipse", 12), ("ellipse", 40), ("rectangle", 25)):
+        drawings.append(Image.new("L", (96, 96)))
+        getattr(ImageDraw.Draw(drawings[-1]), draw)([48 - reach] * 2 + [47 + reach] * 2, 255)
+    assert groups(thumbnails(drawings)) == [*range(7)]
+
+
+def test_real_photos_are_told_apart_and_their_copies_found(real_data):
+    rng = np.random.default_rng(0)
+    edits = [
+        lambda image: halved_jpeg(ImageOps.grayscale(image)),
+        lambda image: cropped(image, 0.8, *rng.random(2)),
+    ]
+    originals, copies = [], []
+    for index, path in enumerate(sorted((real_data / "open-images-v7").rglob("*.jpg"))):
         with Image.open(path) as image:
-            originals.append(red(image))
-            halved.append(red(halved_jpeg(image.convert("RGB"))))
-    own, found = np.split(np.array(first_copies(originals + halved)), 2)
+            originals.append(thumbnail(image))
+            copies.append(thumbnail(edits[index % 2](image)))
+    own, found = np.split(np.array(groups(originals + copies)), 2)
     assert own.tolist() == [*range(len(originals))]
-    print(f"Found {np.sum(found == own)} of {len(own)} copies.")
-    assert np.mean(found == own) > 0.98
+    assert (found == own).reshape(-1, 2).mean(axis=0).min() >= 0.95
