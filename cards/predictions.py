@@ -1,11 +1,11 @@
 """A model's answers for rows of one dataset, as one Parquet file.
 
-Columns: `id`; then `sound_speed`, or `label` and `probabilities` (a struct, by class); and `scores`
-(a struct, by name). The file's metadata holds the format version and the dataset's content digest.
+The columns are `id`; any of `sound_speed`, `mask`, `label` and `probabilities` (a struct, by
+class); and `scores` (a struct, by name). The file's metadata holds the format version and the
+dataset's content digest.
 """
 
 import itertools
-import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,18 +15,20 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from ..generators.job.atomic import replacing
 from ..schemas.errors import InputError, check_format_version
 
 PREDICTIONS_VERSION = 1
 ROWS_PER_GROUP = 64
 
+_ARRAY_TYPES = {"sound_speed": np.float32, "mask": np.uint8}
 _VERSION_KEY = b"sonoset.predictions_version"
 _DIGEST_KEY = b"sonoset.content_digest"
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """The answer for one row: a map, or a label with its probabilities."""
+    """The answer for one row: a sound-speed map, or a label, a mask or both."""
 
     id: str
     sound_speed: NDArray[np.floating] | None = None
@@ -37,10 +39,14 @@ class Prediction:
     """By class name."""
     scores: Mapping[str, float] = field(default_factory=dict)
     """Any numbers to sort and filter by, such as `mae`. NaN where a row has none."""
+    mask: NDArray[np.bool_] | None = None
+    """True inside the predicted lesions, indexed [y, x] at the size of the stored images."""
 
     def __post_init__(self) -> None:
-        if (self.sound_speed is None) == (self.label is None):
-            raise InputError(f"The prediction for {self.id} needs either a map or a label.")
+        if (self.sound_speed is None) == (self.label is None and self.mask is None):
+            raise InputError(
+                f"The prediction for {self.id} needs either a map, or a label or mask."
+            )
 
 
 def write_predictions(path: Path, predictions: Iterable[Prediction], content_digest: str) -> None:
@@ -53,19 +59,9 @@ def write_predictions(path: Path, predictions: Iterable[Prediction], content_dig
     schema = _schema(first).with_metadata(
         {_VERSION_KEY: str(PREDICTIONS_VERSION), _DIGEST_KEY: content_digest}
     )
-    unfinished = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        # A stranger's run may hold a link under this name.
-        unfinished.unlink(missing_ok=True)
-        with (
-            unfinished.open("xb") as file,
-            pq.ParquetWriter(file, schema, compression="zstd") as writer,
-        ):
-            while batch := list(itertools.islice(remaining, ROWS_PER_GROUP)):
-                writer.write_table(_table(batch, schema))
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
+    with replacing(path) as partial, pq.ParquetWriter(partial, schema, compression="zstd") as file:
+        while batch := list(itertools.islice(remaining, ROWS_PER_GROUP)):
+            file.write_table(_table(batch, schema))
 
 
 def read_predictions(
@@ -82,9 +78,10 @@ def predicted_ids(path: Path, content_digest: str) -> list[str]:
 
 def _schema(prediction: Prediction) -> pa.Schema:
     fields = {"id": pa.string()}
-    if prediction.sound_speed is not None:
-        fields["sound_speed"] = pa.fixed_shape_tensor(pa.float32(), prediction.sound_speed.shape)
-    else:
+    for name, dtype in _ARRAY_TYPES.items():
+        if (array := getattr(prediction, name)) is not None:
+            fields[name] = pa.fixed_shape_tensor(pa.from_numpy_dtype(dtype), array.shape)
+    if prediction.label is not None:
         fields["label"] = pa.string()
     for name in ("probabilities", "scores"):
         if keys := sorted(getattr(prediction, name)):
@@ -100,8 +97,8 @@ def _table(batch: list[Prediction], schema: pa.Schema) -> pa.Table:
     def column(name: str) -> pa.Array:
         values = [getattr(prediction, name) for prediction in batch]
         kind = schema.field(name).type
-        if name == "sound_speed":
-            maps = np.array(values, dtype=np.float32, order="C")
+        if name in _ARRAY_TYPES:
+            maps = np.array(values, dtype=_ARRAY_TYPES[name], order="C")
             storage = pa.FixedSizeListArray.from_arrays(maps.ravel(), maps[0].size)
             return pa.ExtensionArray.from_storage(kind, storage)
         if pa.types.is_struct(kind):
@@ -134,11 +131,12 @@ def _rows(path: Path, file: pq.ParquetFile, ids: set[str] | None) -> Iterator[Pr
             if not wanted:
                 continue
             table = file.read_row_group(group).take(wanted)
-            others = [name for name in table.column_names if name != "sound_speed"]
-            rows = table.select(others).to_pylist()
-            if "sound_speed" in table.column_names:
-                maps = table["sound_speed"].combine_chunks().to_numpy_ndarray()
-                rows = [row | {"sound_speed": each} for row, each in zip(rows, maps, strict=True)]
+            arrays = [name for name in _ARRAY_TYPES if name in table.column_names]
+            rows = table.drop_columns(arrays).to_pylist()
+            for name in arrays:
+                values = table[name].combine_chunks().to_numpy_ndarray()
+                for row, each in zip(rows, values > 0 if name == "mask" else values, strict=True):
+                    row[name] = each
             yield from (Prediction(**row) for row in rows)
     except (pa.ArrowException, OSError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged: {error}") from error

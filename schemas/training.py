@@ -4,7 +4,15 @@ import json
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, ValidationError, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from .acquisition import Acquisition
 from .errors import InputError, check_format_version
@@ -16,7 +24,10 @@ RUN_NAME = "run.json"
 MAX_RUN_BYTES = 64 * 2**20
 BUDGET_KEYS = frozenset({"epochs", "steps", "minutes"})
 
-Backbone = Literal[
+FROZEN_BACKBONE = "dinov2_small"
+
+Channel = Literal["bmode", "entropy", "phase"]
+ChannelBackbone = Literal[
     "vgg11",
     "vgg13",
     "vgg16",
@@ -32,10 +43,15 @@ Count = Annotated[int, Field(ge=1, le=10**9, strict=True)]
 BatchSize = Annotated[int, Field(ge=2, le=4096, strict=True)]
 LearningRate = Annotated[float, Field(gt=0, le=1)]
 Width = Annotated[int, Field(ge=2, le=512, strict=True)]
+# "one-cycle" is the name that recipes and runs of version 0.1 give the same schedule.
+Schedule = Annotated[
+    Literal["linear-decay", "constant"],
+    BeforeValidator(lambda name: "linear-decay" if name == "one-cycle" else name),
+]
 
 
 class Training(Value):
-    """What both tasks share. Training ends with whichever part of the budget is spent first."""
+    """The settings of every model. Training ends when any part of the budget is spent."""
 
     default_budget: ClassVar[dict[str, int]]
 
@@ -53,31 +69,59 @@ class Training(Value):
         return given
 
 
-class SoundSpeedTraining(Training):
-    default_budget: ClassVar[dict[str, int]] = {"epochs": 60, "minutes": 55}
+class SteppedTraining(Training):
+    """The settings of a model that trains as one network, whose budget can be given in steps."""
+
+    steps: Count | None = None
+    batch_size: BatchSize = 16
+    learning_rate: LearningRate = 1e-3
+    weight_decay: Annotated[float, Field(ge=0, le=10)] = 0.0
+    schedule: Schedule = "linear-decay"
+    """`linear-decay` warms up for 100 steps, and falls linearly to zero at the budget's end."""
+
+
+class SoundSpeedTraining(SteppedTraining):
+    default_budget: ClassVar[dict[str, int]] = {"epochs": 60, "minutes": 25}
 
     task: Literal["sound_speed"] = "sound_speed"
-    steps: Count | None = None
-    network: Literal["backprojection", "resnet"] = "backprojection"
+    network: Literal["auto", "backprojection", "resnet"] = "auto"
+    """`auto` takes the back-projection where the scanner allows it. A run records the choice."""
     widths: Annotated[tuple[Width, ...], Field(min_length=1, max_length=6)] = (32, 64, 96)
     """The channels at each level, from the finest to the coarsest."""
     speed_terms: Annotated[int, Field(ge=1, le=6, strict=True)] = 3
     """The back-projection is a polynomial in the mean delay, with this many terms."""
-    batch_size: BatchSize = 16
-    learning_rate: LearningRate = 1e-3
-    schedule: Literal["one-cycle", "constant"] = "one-cycle"
     symmetries: bool = True
-    """Flip and turn the training rows at random."""
+    """Flip and turn the training rows at random, as far as the scanner is symmetric."""
     snr_db: Annotated[float, Field(ge=-40, le=200)] | None = None
 
 
-class BmodeTraining(Training):
+class HeadTraining(SteppedTraining):
+    """The B-mode default: a small head on a frozen backbone, for classes and lesion masks."""
+
+    default_budget: ClassVar[dict[str, int]] = {"epochs": 20}
+
+    task: Literal["bmode"] = "bmode"
+    backbone: Literal["dinov2_small"] = "dinov2_small"
+    weights: Literal["pretrained", "random"] = "pretrained"
+    maps: Annotated[tuple[Channel, ...], Field(min_length=1, max_length=3)] = ("bmode",)
+    """The columns that the backbone reads. The head gets the features of all of them."""
+    patches: Annotated[int, Field(ge=2, le=64, strict=True)] = 24
+    """The backbone's patches along each side of the image."""
+    width: Width = 64
+    mirror: bool = True
+    steps_per_epoch: Count | None = None
+    """Cuts each epoch short, for a trial."""
+
+
+class FeatureChannelTraining(Training):
+    """The feature-map paper's model: one fine-tuned network for each of its three maps."""
+
     default_budget: ClassVar[dict[str, int]] = {"epochs": 30}
 
     task: Literal["bmode"] = "bmode"
     protocol: Literal["grouped", "paper"] = "grouped"
     """`paper` trains on four folds, and picks the epoch on the fifth, which it also scores."""
-    backbone: Backbone = "resnet18"
+    backbone: ChannelBackbone = "resnet18"
     weights: Literal["imagenet", "random"] = "imagenet"
     batch_size: BatchSize = 8
     learning_rate: LearningRate = 1e-4
@@ -94,11 +138,27 @@ class BmodeTraining(Training):
     """As a share of the image's side."""
 
 
-TrainingRecipe = SoundSpeedTraining | BmodeTraining
+TrainingRecipe = SoundSpeedTraining | HeadTraining | FeatureChannelTraining
+
+
+def recipe_type(fields: dict[str, Any]) -> type[TrainingRecipe]:
+    """The model that these settings describe.
+
+    For B-mode the backbone decides. Where none is named, any setting that only the feature-channel
+    networks have selects those.
+    """
+    if fields.get("task") != "bmode":
+        return SoundSpeedTraining
+    if "backbone" in fields:
+        return HeadTraining if fields["backbone"] == FROZEN_BACKBONE else FeatureChannelTraining
+    own_keys = FeatureChannelTraining.model_fields.keys() - HeadTraining.model_fields.keys()
+    if own_keys & fields.keys() or fields.get("weights") == "imagenet":
+        return FeatureChannelTraining
+    return HeadTraining
 
 
 class TrainedOn(Value):
-    """A run's dataset, and what another must share with it to be scored."""
+    """A dataset that a run trained on, with what another must share with it to be scored."""
 
     name: str
     kind: str
@@ -117,14 +177,25 @@ class Spent(Value):
 
 class RunRecord(Value):
     format_version: int = RUN_FORMAT_VERSION
-    recipe: Annotated[TrainingRecipe, Field(discriminator="task")]
+    recipe: TrainingRecipe
     dataset: TrainedOn
+    other_datasets: tuple[TrainedOn, ...] = ()
+    """Any further datasets that a sound-speed run trained on. They share its acquisition."""
     versions: dict[str, str]
     device: str
     spent: Spent = Spent()
-    """What the stored weights took. All zero until there are any."""
+    """The training that the stored weights received. It is all zero until there are weights."""
     history: tuple[dict[str, float], ...] = ()
     """One entry for each epoch."""
+
+    @property
+    def datasets(self) -> tuple[TrainedOn, ...]:
+        return (self.dataset, *self.other_datasets)
+
+    @field_validator("recipe", mode="before")
+    @classmethod
+    def _type_recipe(cls, given: Any) -> Any:
+        return recipe_type(given).model_validate(given) if isinstance(given, dict) else given
 
     @model_validator(mode="after")
     def _check_task(self) -> "RunRecord":
@@ -144,14 +215,17 @@ def load_training_recipe(task: str, path: Path | str | None = None, **changes: A
         raise InputError(f"{origin} describes a dataset, not a training.")
     if fields.get("task", task) != task:
         raise InputError(f"{origin} is for the task {fields['task']}, and this is {task} data.")
-    recipe_type = BmodeTraining if task == "bmode" else SoundSpeedTraining
     changes = {key: value for key, value in changes.items() if value is not None}
-    if foreign := changes.keys() - recipe_type.model_fields.keys():
-        raise InputError(f"The setting {min(foreign)} does not apply to {task} data.")
     if BUDGET_KEYS & changes.keys():
         fields = {key: value for key, value in fields.items() if key not in BUDGET_KEYS}
+    fields |= changes | {"task": task}
+    model = recipe_type(fields)
+    if foreign := changes.keys() - model.model_fields.keys():
+        subject = f"the backbone {fields['backbone']}" if "backbone" in fields else "this model"
+        subject = subject if task == "bmode" else "sound-speed data"
+        raise InputError(f"The setting {min(foreign)} does not apply to {subject}.")
     try:
-        return recipe_type.model_validate(fields | changes)
+        return model.model_validate(fields)
     except ValidationError as error:
         raise InputError(f"{origin}: {explain(error)}.") from error
 

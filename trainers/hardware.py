@@ -1,4 +1,4 @@
-"""The device, its fastest safe precision, its seeds and its clock."""
+"""The device that trains, its precision, its random numbers and the clock of a budget."""
 
 import contextlib
 import time
@@ -14,7 +14,7 @@ def best_device() -> torch.device:
 
 
 def uses_bfloat16(device: torch.device, precision: str) -> bool:
-    """Only where the hardware computes in it: emulated, it is slower than float32."""
+    """Whether to use bfloat16. Where the hardware only emulates it, float32 is faster."""
     if precision == "float32":
         return False
     if device.type == "cuda":
@@ -40,21 +40,26 @@ def on_device(network: torch.nn.Module, device: torch.device) -> None:
 
 @contextlib.contextmanager
 def seeded_torch(seed: int, *identity: str | int) -> Iterator[None]:
-    """Give torch the random stream of one thing, and the caller's own back afterwards."""
-    with torch.random.fork_rng():
-        torch.manual_seed(int(seeded_rng(seed, *identity).integers(2**63)))
+    """Seed torch from `seed` and `identity`, and restore the caller's random state afterwards."""
+    # By default fork_rng and manual_seed touch every GPU of the machine, not only ours.
+    devices = [torch.cuda.current_device()] if best_device().type == "cuda" else []
+    number = int(seeded_rng(seed, *identity).integers(2**63))
+    with torch.random.fork_rng(devices):
+        torch.default_generator.manual_seed(number)
+        if devices:
+            torch.cuda.manual_seed(number)
         yield
 
 
 class Stopwatch:
-    """Counts the time for which this process really runs: not while stopped or kept waiting."""
+    """Counts the time for which this process runs, and not time spent stopped or waiting."""
 
     def __init__(self, seconds: float = 0.0) -> None:
         self._seconds = seconds
         self._wall, self._processor = time.monotonic(), time.process_time()
 
     def read(self) -> float:
-        """Read it often: each interval counts as the less of its wall and its processor time."""
+        """The seconds so far. Each interval adds the smaller of its wall and processor time."""
         wall, processor = time.monotonic(), time.process_time()
         self._seconds += min(wall - self._wall, processor - self._processor)
         self._wall, self._processor = wall, processor

@@ -1,8 +1,9 @@
 """A run's folder. It holds JSON, safetensors and plain arrays, so opening it runs no code."""
 
 import hashlib
-import os
+import reprlib
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 from ..cards.dataset import StoredDataset
 from ..generators.bmode.features import MAPS_FOLDER
+from ..generators.job.atomic import write_atomically
 from ..schemas.errors import InputError
 from ..schemas.training import (
     BUDGET_KEYS,
@@ -22,12 +24,14 @@ from ..schemas.training import (
 
 CHECKPOINTS = "checkpoints"
 WEIGHTS = "weights"
+WEIGHTS_NAME = "weights.safetensors"
 SEEN_NAME = "seen.json"
-_PARTIAL = ".partial"
 
 
 @dataclass(frozen=True)
 class Run:
+    """A trained model: its `folder`, and the `record` that the folder's `run.json` holds."""
+
     folder: Path
     record: RunRecord
 
@@ -36,22 +40,20 @@ class Run:
         return self.folder.resolve().name
 
     def file(self, relative_path: str) -> Path:
-        path = self.folder / relative_path
-        if not path.is_file():
+        """The path of a file that the run must hold."""
+        if not (self.folder / relative_path).is_file():
             raise InputError(f"{relative_path} is missing from the run {self.folder}.")
-        if not path.resolve().is_relative_to(self.folder.resolve()):
-            raise InputError(f"{relative_path} leads outside the run {self.folder}.")
-        return path
+        return self.place(relative_path)
 
     def place(self, relative_path: str) -> Path:
-        """Where to write. A stranger's run may hold links, which must not lead out of it."""
+        """A path in the run. Someone else's run may hold links, which must not lead outside."""
         path = self.folder / relative_path
         if not path.resolve().is_relative_to(self.folder.resolve()):
             raise InputError(f"{relative_path} leads outside the run {self.folder}.")
         return path
 
     def write(self, relative_path: str, content: bytes) -> None:
-        write_whole(self.place(relative_path), content)
+        write_file(self.place(relative_path), content)
 
     def updated(self, **changes: Any) -> "Run":
         record = self.record.model_copy(update=changes)
@@ -63,27 +65,20 @@ class Run:
             raise InputError(f"{self.folder} has weights, but not the {CHECKPOINTS} to go on from.")
 
     def check_accepts(self, dataset: StoredDataset) -> None:
-        """Refuse data that means something else than the data that the run learnt from."""
-        own, other = self.record.dataset, trained_on(dataset)
-        if (own.acquisition is None) != (other.acquisition is None):
-            difference = f"it holds {other.kind} data, and the run learnt from {own.kind} data"
-        elif own.acquisition and other.acquisition and own.acquisition != other.acquisition:
-            changed = _differences(other.acquisition.model_dump(), own.acquisition.model_dump())
-            difference = f"its acquisition has {changed}"
-        elif own.labels != other.labels:
-            difference = f"its classes are {list(other.labels)}, not {list(own.labels)}"
-        elif own.maps_digest != other.maps_digest:
-            difference = (
-                "its feature maps have other settings, magnitudes or scales "
-                "(`sonoset predict` makes the run's own maps of any image)"
-            )
-        else:
-            return
-        raise InputError(f"The run {self.name} cannot take {dataset.name}: {difference}.")
+        """Refuse a dataset whose acquisition, classes or feature maps are not the run's."""
+        if difference := _incompatibility(self.record.dataset, trained_on(dataset)):
+            raise InputError(f"The run {self.name} cannot take {dataset.name}: {difference}.")
 
 
 def open_run(folder: Path | str) -> Run:
-    """A run that has weights."""
+    """Open the folder of a run that has trained far enough to have weights.
+
+    Args:
+        folder: What `train` wrote.
+
+    Returns:
+        The run. No weights are read yet.
+    """
     folder = Path(folder)
     if not (folder / RUN_NAME).is_file():
         raise InputError(f"{folder} is not a sonoset run: it has no {RUN_NAME}.")
@@ -93,32 +88,43 @@ def open_run(folder: Path | str) -> Run:
     return run
 
 
-def begin_run(folder: Path, dataset: StoredDataset, recipe: TrainingRecipe, device: str) -> Run:
-    """Start a run, or take up the one in `folder`, of which only the budget may change."""
-    identity = trained_on(dataset)
+def begin_run(
+    folder: Path, datasets: Sequence[StoredDataset], recipe: TrainingRecipe, device: str
+) -> Run:
+    """Start a run, or resume the one in `folder`, of which only the budget may change."""
+    first, *others = map(trained_on, datasets)
+    for other in others:
+        if difference := _incompatibility(first, other):
+            raise InputError(f"{other.name} cannot be trained on with {first.name}: {difference}.")
     if not (folder / RUN_NAME).is_file():
         if folder.is_file() or any(not path.name.startswith(".") for path in folder.glob("*")):
             raise InputError(f"{folder} is neither empty nor a run. Choose another --out.")
-        versions = {name: metadata.version(name) for name in ("sonoset", "torch", "timm")}
-        record = RunRecord(recipe=recipe, dataset=identity, versions=versions, device=device)
+        record = RunRecord(
+            recipe=recipe,
+            dataset=first,
+            other_datasets=tuple(others),
+            versions={name: metadata.version(name) for name in ("sonoset", "torch", "timm")},
+            device=device,
+        )
         return Run(folder, record).updated()
     record = read_run_record(folder / RUN_NAME)
-    if record.dataset.content_digest != identity.content_digest:
-        raise InputError(f"{folder} holds a run on other rows than these. Choose another --out.")
+    digests = [dataset.manifest.content_digest for dataset in datasets]
+    if [each.content_digest for each in record.datasets] != digests:
+        raise InputError(
+            f"{folder} holds a run on other rows than these, or on the same datasets in another "
+            "order. Choose another --out."
+        )
     given, stored = (each.model_dump(exclude=set(BUDGET_KEYS)) for each in (recipe, record.recipe))
     if given != stored:
         raise InputError(
             f"{folder} holds a run with another recipe: this one has {_differences(given, stored)}."
             " Only the budget can change; otherwise choose another --out."
         )
-    run = Run(folder, record.model_copy(update={"recipe": recipe, "device": device}))
-    for leftover in run.place(CHECKPOINTS).glob(f".*{_PARTIAL}"):
-        leftover.unlink()
-    return run
+    return Run(folder, record.model_copy(update={"recipe": recipe, "device": device}))
 
 
 def abandon_if_unstarted(run: Run) -> None:
-    """Let a corrected command have the folder, if no training is lost by that."""
+    """Clear a run that has not trained yet, so that a corrected command can use its folder."""
     if not run.record.spent.steps and not any(run.place(CHECKPOINTS).glob("*")):
         for path in run.folder.iterdir():
             if path.name in (RUN_NAME, SEEN_NAME):
@@ -133,7 +139,7 @@ def trained_on(dataset: StoredDataset) -> TrainedOn:
     if manifest.kind == "bmode":
         listing = "".join(each.sha256 for each in manifest.files if is_map_file(each.path))
         fields = {
-            "labels": next(each.labels for each in manifest.columns if each.name == "label"),
+            "labels": next((each.labels for each in manifest.columns if each.name == "label"), ()),
             "maps_digest": hashlib.sha256(listing.encode()).hexdigest(),
         }
     else:
@@ -147,24 +153,29 @@ def is_map_file(path: str) -> bool:
     return path.startswith(f"{MAPS_FOLDER}/")
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """The file appears whole or not at all, whenever the process is killed."""
+def write_file(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}{_PARTIAL}")
-    try:
-        partial.unlink(missing_ok=True)
-        with partial.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    write_atomically(path, content)
+
+
+def _incompatibility(own: TrainedOn, other: TrainedOn) -> str | None:
+    """Why a model of the dataset `own` does not apply to `other`, or None if it does."""
+    if (own.acquisition is None) != (other.acquisition is None):
+        return f"it holds {other.kind} data, not {own.kind} data"
+    if own.acquisition and other.acquisition and own.acquisition != other.acquisition:
+        changed = _differences(other.acquisition.model_dump(), own.acquisition.model_dump())
+        return f"its acquisition has {changed}"
+    remedy = f"Generate it with --like and the folder of {own.name}"
+    if own.labels and other.labels and own.labels != other.labels:
+        return f"its classes are {list(other.labels)}, not {list(own.labels)}. {remedy}"
+    if own.maps_digest != other.maps_digest:
+        return f"its feature maps have other settings, magnitudes or scales. {remedy}"
+    return None
 
 
 def _differences(given: dict[str, Any], stored: dict[str, Any]) -> str:
     return "; ".join(
-        f"{key} = {value}, not {stored.get(key)}"
+        f"{key} = {reprlib.repr(value)}, not {reprlib.repr(stored.get(key))}"
         for key, value in given.items()
         if value != stored.get(key)
     )

@@ -1,4 +1,4 @@
-"""Which groups a run has met, so that no score on them passes for a score on new data."""
+"""The groups that a run trained or validated on, so that scores on them can be flagged."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ Marks = list[tuple[str, ...]]
 
 
 def marks_of(kind: str, groups: Sequence[str], sources: Sequence[str]) -> Marks:
-    """What each row is known by in any dataset.
+    """The names by which each row can be recognised in another dataset.
 
     A photo's group is its checksum. Other groups depend on how their dataset was split, so the
     name of the slice or image counts as well.
@@ -32,7 +32,7 @@ def write_seen(run: Run, marks_by_use: Mapping[str, Marks]) -> None:
 
 
 def was_seen(run: Run, use: str, marks: Marks) -> NDArray[np.bool_]:
-    """For each row, whether the run put its group to this use."""
+    """For each row, whether its group is listed under `use`, such as `train`."""
     path = run.file(SEEN_NAME)
     try:
         seen = _SEEN.validate_json(path.read_bytes())[use]

@@ -5,10 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..ranks import one_process
+
 if TYPE_CHECKING:
     from ...trainers.report import Report
 
 DATASET_HELP = "A folder, or owner/name[:config][@tag]."
+Datasets = Annotated[list[str], typer.Argument(metavar="DATASET...", help=DATASET_HELP)]
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The folder that train made.")]
 
 
@@ -17,27 +20,34 @@ def register(app: typer.Typer) -> None:
         app.command()(command)
 
 
+@one_process(refuse="train")
 def train(
-    dataset: Annotated[str, typer.Argument(help=DATASET_HELP)],
+    datasets: Datasets,
     out: Annotated[Path, typer.Option(help="The run's folder.")],
     recipe: Annotated[Path | None, typer.Option(help="Training settings, as TOML.")] = None,
     seed: Annotated[int | None, typer.Option(help="Decides every random draw.")] = None,
     epochs: Annotated[int | None, typer.Option(help="The budget, in epochs.")] = None,
     minutes: Annotated[float | None, typer.Option(help="The budget, in minutes.")] = None,
-    steps: Annotated[int | None, typer.Option(help="Sound speed: the budget, in steps.")] = None,
+    steps: Annotated[int | None, typer.Option(help="The budget, in steps.")] = None,
     snr_db: Annotated[
         float | None, typer.Option(help="Sound speed: add noise at this SNR.")
     ] = None,
     protocol: Annotated[
         str | None,
-        typer.Option(help="B-mode: grouped, or paper to pick the epoch on the scored fold."),
+        typer.Option(
+            help="B-mode, the paper's networks: grouped, or paper to pick the epoch on the "
+            "scored fold."
+        ),
     ] = None,
     backbone: Annotated[
         str | None,
-        typer.Option(help="B-mode: vgg11, 13 or 16; resnet18, 34 or 50; densenet121, 161 or 169."),
+        typer.Option(
+            help="B-mode: dinov2_small, frozen (the default). Or, for the paper's networks: "
+            "vgg11, 13 or 16; resnet18, 34 or 50; densenet121, 161 or 169."
+        ),
     ] = None,
 ) -> None:
-    """Train the reference model. Run it again to resume, or with a larger budget to go on."""
+    """Train the reference model. Run it again to resume, or with a larger budget to extend it."""
     from ... import trainers
     from ..console import console_progress
     from ..exits import leave_at_once_when_stopped
@@ -45,7 +55,7 @@ def train(
     leave_at_once_when_stopped()
     with console_progress() as progress:
         run = trainers.train(
-            dataset,
+            datasets,
             out,
             recipe,
             progress=progress,
@@ -57,13 +67,19 @@ def train(
             protocol=protocol,
             backbone=backbone,
         )
+        is_bmode = run.record.recipe.task == "bmode"
+        # Cross-validation has answered every image already, so its scores cost nothing more.
+        report = trainers.evaluate(out, datasets, progress=progress) if is_bmode else None
+    if report:
+        print_report(report, out / "evaluation")
     spent = run.record.spent
     print(f"{out}: {spent.epochs:.4g} epochs, {spent.steps:,} steps, {spent.seconds / 60:.1f} min.")
 
 
+@one_process()
 def evaluate(
     run: RunFolder,
-    datasets: Annotated[list[str], typer.Argument(metavar="DATASET...", help=DATASET_HELP)],
+    datasets: Datasets,
     out: Annotated[Path | None, typer.Option(help="By default RUN/evaluation.")] = None,
     beside: Annotated[
         list[Path] | None, typer.Option(help="Another run for the same tables. Repeatable.")
@@ -75,7 +91,7 @@ def evaluate(
     snr_db: Annotated[
         float | None, typer.Option(help="Sound speed: add noise at this SNR.")
     ] = None,
-    misfit: Annotated[bool, typer.Option(help="Sound speed: simulate each answer anew.")] = True,
+    misfit: Annotated[bool, typer.Option(help="Sound speed: simulate each answer.")] = True,
     add_to_card: Annotated[
         bool, typer.Option("--add-to-card", help="Put the results on each dataset's card.")
     ] = False,
@@ -97,11 +113,12 @@ def evaluate(
             add_to_card=add_to_card,
             progress=progress,
         )
-    _print(report, out or run / "evaluation")
+    print_report(report, out or run / "evaluation")
     if add_to_card:
         print("The card is a new version: publish it under a new tag.")
 
 
+@one_process()
 def predict(
     run: RunFolder,
     inputs: Annotated[
@@ -110,18 +127,22 @@ def predict(
     ],
     out: Annotated[Path | None, typer.Option(help="By default RUN/answers.")] = None,
     combination: Annotated[
-        str, typer.Option(help="B-mode: simple_ or weighted_, then voting or averaging.")
+        str,
+        typer.Option(
+            help="The paper's B-mode networks: simple_ or weighted_, then voting or averaging."
+        ),
     ] = "simple_voting",
 ) -> None:
-    """Give the map of new signals, or the class of new B-mode images."""
+    """Give the map of new signals, or the class and mask of new B-mode images."""
     from ... import trainers
     from ..console import console_progress
 
     with console_progress() as progress:
         report = trainers.predict(run, inputs, out, combination=combination, progress=progress)
-    _print(report, out or run / "answers")
+    print_report(report, out or run / "answers")
 
 
+@one_process()
 def invert(
     dataset: Annotated[str, typer.Argument(help=DATASET_HELP)],
     out: Annotated[Path, typer.Option(help="The folder for the results.")],
@@ -138,10 +159,10 @@ def invert(
         report = trainers.invert(
             dataset, out, run, split=split, rows=rows, iterations=iterations, progress=progress
         )
-    _print(report, out)
+    print_report(report, out)
 
 
-def _print(report: "Report", out: Path) -> None:
+def print_report(report: "Report", out: Path) -> None:
     from ...schemas.text import printable_line
 
     for table in report.tables:

@@ -1,5 +1,4 @@
 import math
-import os
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +11,7 @@ from sonoset.cards.predictions import (
     read_predictions,
     write_predictions,
 )
+from sonoset.generators.job.atomic import partial_path
 from sonoset.schemas.errors import InputError
 
 DIGEST = "a" * 64
@@ -43,6 +43,15 @@ def test_labels_come_back_with_their_probabilities(path):
     written = [Prediction("a", label="benign", probabilities={"malignant": 0.25, "benign": 0.75})]
     write_predictions(path, written, DIGEST)
     assert list(read_predictions(path, DIGEST)) == written
+
+
+@pytest.mark.parametrize("label", ["benign", None])
+def test_masks_come_back_with_or_without_a_label(label, path):
+    mask = np.arange(12).reshape(3, 4) % 5 == 0
+    write_predictions(path, [Prediction("a", label=label, mask=mask)], DIGEST)
+    (read,) = read_predictions(path, DIGEST)
+    assert (read.label, read.mask.dtype) == (label, bool)
+    np.testing.assert_array_equal(read.mask, mask)
 
 
 def test_predictions_for_other_data_are_refused(path):
@@ -84,6 +93,6 @@ def test_a_failed_write_keeps_the_earlier_file(path):
 def test_a_link_under_the_unfinished_name_is_not_followed(path):
     precious = path.with_name("precious")
     precious.write_text("mine")
-    path.with_name(f".{path.name}.{os.getpid()}").symlink_to(precious)
+    partial_path(path).symlink_to(precious)
     write_predictions(path, [Prediction("a", label="benign")], DIGEST)
     assert precious.read_text() == "mine"

@@ -32,7 +32,7 @@ def test_train_evaluate_predict_and_invert(tiny_photos, recipe, tmp_path, monkey
     assert "2 epochs, 6 steps" in trained
     table = printed("evaluate", run, tiny_photos, "--beside", run)
     error = json.loads((run / "evaluation/results.json").read_text())["errors"][0]["mae_m_s"]
-    assert table.count("{mean:.1f} ± {sd:.1f}".format(**error)) == 2
+    assert sum("{mean:.1f} ± {sd:.1f}".format(**error) in line for line in table.split("\n")) == 2
     np.save(tmp_path / "new.npy", complex_signals(next(open_dataset(tiny_photos).rows("test"))))
     assert "new.map.npy" in printed("predict", run, tmp_path / "new.npy")
     assert np.load(run / "answers/new.map.npy").shape == (44, 44)

@@ -3,24 +3,43 @@
 import functools
 import shutil
 
-from sonoset.cards import generate
+from sonoset.cards import generate, open_dataset
+from sonoset.cards.predictions import read_predictions
 from sonoset.schemas import BmodeRecipe
+from sonoset.trainers import train
 from support.bmode import write_bmode_folder
 from support.needs import need
 from support.photos import tiny_recipe, write_photos
 
 TINY_SOUND_SPEED = {"widths": (6, 8), "speed_terms": 1, "batch_size": 4, "steps": 6}
-TINY_BMODE = {"weights": "random", "epochs": 1, "steps_per_epoch": 1, "precision": "float32"}
+LEARNING_HEAD = {
+    "weights": "random",
+    "width": 8,
+    "batch_size": 8,
+    "epochs": 25,
+    "learning_rate": 1e-2,
+    "precision": "float32",
+}
+LEARNING_CHANNELS = {
+    "backbone": "resnet18",
+    "weights": "random",
+    "learning_rate": 3e-3,
+    "epochs": 4,
+    "precision": "float32",
+}
 
 
 def tiny_sound_speed_run(dataset, out, *, checkpoints=False, **settings):
     """On `SMALL_RING` and without its checkpoints, the folder is under 300 kB."""
-    return _train(dataset, out, checkpoints, TINY_SOUND_SPEED | settings)
+    need("timm")
+    run = train(dataset, out, **TINY_SOUND_SPEED | settings)
+    if not checkpoints:
+        shutil.rmtree(out / "checkpoints")
+    return run
 
 
-def tiny_bmode_run(dataset, out, *, checkpoints=False, **settings):
-    """Fifteen ResNet-18s of one step each, from random weights: 700 MB all the same."""
-    return _train(dataset, out, checkpoints, TINY_BMODE | settings)
+def stored_predictions(path, dataset):
+    return list(read_predictions(path, open_dataset(dataset).manifest.content_digest))
 
 
 @functools.cache
@@ -38,26 +57,24 @@ def learnable_bmode(folder, protocol="grouped", **changes):
     return out
 
 
-def use_small_backbone(monkeypatch):
-    """Put a two-layer network in every backbone's place, for tests of all that surrounds it."""
+def use_small_backbones(monkeypatch):
+    """Put a network of a layer or two in every backbone's place, to test all that surrounds it."""
     import timm
+    import torch
     from torch import nn
 
-    def create_model(name, pretrained):
+    class PatchFeatures(nn.Module):
+        def forward_intermediates(self, images, layers, **_):
+            brightness = nn.functional.avg_pool2d(images[:, :1], 14).flatten(2).mT
+            return [torch.cos(brightness * torch.linspace(0, 2, 384) + torch.arange(384))] * 2
+
+    def create_model(name, pretrained, **_):
         assert not pretrained
         layers = [nn.Conv2d(3, 8, 5, 2), nn.BatchNorm2d(8), nn.ReLU(), nn.Conv2d(8, 8, 3, 2)]
         model = nn.Sequential(*layers, nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.Linear(8, 1000))
+        if name.startswith("vit"):
+            model = PatchFeatures()
         model.pretrained_cfg = {"mean": (0.5,) * 3, "std": (0.25,) * 3}
         return model
 
     monkeypatch.setattr(timm, "create_model", create_model)
-
-
-def _train(dataset, out, checkpoints, settings):
-    need("timm")
-    from sonoset.trainers import train
-
-    run = train(dataset, out, **settings)
-    if not checkpoints:
-        shutil.rmtree(out / "checkpoints")
-    return run

@@ -1,12 +1,20 @@
-import importlib.util
-import os
-
 import pytest
 
+from support.needs import need
 from support.runs import learnable_photos, tiny_sound_speed_run
 
-if importlib.util.find_spec("timm") is None and os.environ.get("CI") != "true":
-    collect_ignore_glob = ["test_bmode.py", "test_sound_speed_*.py"]
+
+class TrainingModule(pytest.Module):
+    """Without the `train` extra, each file is reported as skipped or, in CI, as an error."""
+
+    def collect(self):
+        for package in ("torch", "timm", "safetensors", "sklearn"):
+            need(package)
+        return super().collect()
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    return TrainingModule.from_parent(parent, path=module_path)
 
 
 @pytest.fixture(scope="session")

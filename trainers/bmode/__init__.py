@@ -1,1 +1,1 @@
-"""The feature-channel CNN: a classifier for each of B-mode, entropy and phase, combined."""
+"""Models that classify B-mode images and outline their lesions, in five-fold cross-validation."""

@@ -1,10 +1,11 @@
-"""A B-mode dataset's rows, decoded once, and the folds of each round of cross-validation."""
+"""A B-mode dataset's rows, and the part that each plays in each round of cross-validation."""
 
+import itertools
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +15,11 @@ from ...cards.dataset import StoredDataset
 from ...cards.dataset.shard_reader import image_pixels
 from ...schemas.bmode import FOLDS, BmodeRecipe
 from ...schemas.errors import InputError
-from ..seen import Marks, marks_of
+from ...schemas.training import Channel
+from ..run_folder import Run, is_map_file
+from ..seen import Marks, marks_of, write_seen
 
-CHANNELS = ("bmode", "entropy", "phase")
+CHANNELS: tuple[str, ...] = get_args(Channel)
 
 
 @dataclass(frozen=True)
@@ -26,15 +29,22 @@ class Images:
     dataset: StoredDataset
     table: Any
     labels: NDArray[np.int64]
+    """Each row's class. In a dataset without classes, all are −1."""
     folds: NDArray[np.int64]
 
     @classmethod
     def of(cls, dataset: StoredDataset) -> Self:
         table = dataset.load("+".join(dataset.manifest.splits))
-        labels, folds = (np.array(table[name][:], np.int64) for name in ("label", "fold"))
-        if set(folds) != set(range(FOLDS)):
-            raise InputError(f"{dataset.name} needs images in each of its {FOLDS} folds.")
-        return cls(dataset, table, labels, folds)
+        labels = table["label"][:] if "label" in table.column_names else [-1] * len(table)
+        return cls(dataset, table, np.array(labels, np.int64), np.array(table["fold"][:], np.int64))
+
+    @property
+    def has_classes(self) -> bool:
+        return "label" in self.table.column_names
+
+    @property
+    def size(self) -> int:
+        return self._recipe.image_size
 
     def values(self, column: str) -> NDArray[Any]:
         return np.array(self.table[column][:])
@@ -44,32 +54,54 @@ class Images:
 
     def map_names(self, channel: str, extended: bool) -> list[str]:
         """The columns on which a channel's network trains. The base map is the first."""
-        recipe = self.dataset.recipe
-        assert isinstance(recipe, BmodeRecipe)
-        names = [name for name in recipe.map_names if name.partition("_")[0] == channel]
+        names = [name for name in self._recipe.map_names if name.partition("_")[0] == channel]
         return names if extended else names[:1]
 
     def pixels(self, names: Sequence[str], scratch: Path) -> NDArray[np.uint8]:
-        """(maps, rows, size, size), in a nameless file, so that memory does not grow with them."""
+        """These image columns, (columns, rows, size, size), mapped from a file in `scratch`."""
         columns = {column.name: column for column in self.dataset.manifest.columns}
-        # Undecoded, since `datasets` would open whatever file or address a stranger's cell names.
+        # Undecoded, since `datasets` would open whatever file or address a cell names.
         stored = self.table.with_format("arrow")[:]
-        with tempfile.TemporaryFile(dir=scratch) as file:
-            for name in names:
-                try:
-                    for cell in stored[name]:
-                        file.write(image_pixels(cell.as_py(), columns[name]).tobytes())
-                except UnidentifiedImageError as error:
-                    raise InputError(
-                        f"{name} of {self.dataset.name} is damaged; `sonoset verify` says where."
-                    ) from error
-            file.flush()
-            shape = (len(names), len(self.labels), *columns["bmode"].shape)
-            return np.memmap(file, np.uint8, "r", shape=shape)
+        shape = (len(names), len(stored), self.size, self.size)
+        cells = (
+            image_pixels(cell.as_py(), columns[name]) for name in names for cell in stored[name]
+        )
+        try:
+            return spooled(cells, np.uint8, shape, scratch)
+        except UnidentifiedImageError as error:
+            raise InputError(
+                f"An image of {self.dataset.name} is damaged; `sonoset verify` says which."
+            ) from error
+
+    def check_folds(self, needed: int) -> None:
+        if (count := len(set(self.folds))) < needed:
+            raise InputError(
+                f"{self.dataset.name} has images in {count} of the {FOLDS} folds, and "
+                f"cross-validation of this model needs {needed}."
+            )
+
+    def describe_to(self, run: Run, training: NDArray[Any], validation: NDArray[Any]) -> None:
+        """Store how the maps are made, and which rows each round uses, as (rounds, rows) flags."""
+        for record in self.dataset.manifest.files:
+            if is_map_file(record.path):
+                run.write(record.path, self.dataset.file(record.path).read_bytes())
+        marks, seen = self.marks(), {}
+        for use, rounds in (("train", training), ("validation", validation)):
+            for fold, rows in enumerate(rounds):
+                seen[f"{use}{fold}"] = list(itertools.compress(marks, rows))
+        write_seen(run, seen)
+
+    @property
+    def _recipe(self) -> BmodeRecipe:
+        assert isinstance(self.dataset.recipe, BmodeRecipe)
+        return self.dataset.recipe
 
 
-def fold_roles(folds: NDArray[Any], fold: int, protocol: str) -> tuple[NDArray[Any], ...]:
-    """Which rows round `fold` trains on, validates on and scores. The paper validates on none."""
-    scored = folds == fold
-    validation = (folds == (fold + 1) % FOLDS) & (protocol == "grouped")
-    return ~scored & ~validation, validation, scored
+def spooled(parts: Any, dtype: Any, shape: tuple[int, ...], scratch: Path) -> NDArray[Any]:
+    """Join arrays in a nameless file and map it, so that memory does not grow with their number."""
+    scratch.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=scratch) as file:
+        for part in parts:
+            file.write(np.ascontiguousarray(part, dtype))
+        file.flush()
+        return np.memmap(file, dtype, "r", shape=shape)

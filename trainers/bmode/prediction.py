@@ -1,77 +1,82 @@
-"""A run's kept networks on images that are not its own dataset's."""
+"""A run's classes and masks for images that are not its own dataset's."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
+from ...cards.card.drawing import draw_rows, picture_bytes
+from ...cards.card.panels import image_panel
 from ...cards.card.results import Table
 from ...generators.bmode import FeatureMaps
 from ...generators.bmode.features import MAPS_FOLDER
 from ...schemas.bmode import FOLDS
 from ...schemas.progress import Progress
-from ..hardware import best_device, on_device
-from ..report import Report
-from ..run_folder import Run
-from ..tensors import load_weights
-from .combining import combine
-from .epochs import kept_epochs, recipe_of, weights_path
+from ...schemas.training import HeadTraining
+from ..report import Report, distinct_names
+from ..run_folder import Run, write_file
+from .answers import Answers
+from .feature_channels.answering import channel_answers
+from .head.answering import head_answers
 from .images import CHANNELS
-from .network import ChannelNetwork
 
 
-def kept_predictions(
-    run: Run, pixels: NDArray[np.uint8], rows_of: Callable[[int], NDArray[Any]], progress: Progress
-) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Probabilities (channels, rows, classes) and the networks' accuracies (channels, rows).
+def new_answers(
+    run: Run,
+    read_maps: Callable[[Sequence[str]], NDArray[np.uint8]],
+    rounds: NDArray[np.bool_],
+    progress: Progress,
+) -> Answers:
+    """Answer images with the mean of the rounds that `rounds`, (rounds, rows), flags for each.
 
-    `pixels` is (channels, rows, size, size). A row gets the mean of the rounds that ask for it.
+    `read_maps(names)` gives those maps of the images, (maps, rows, size, size).
     """
-    recipe, classes = recipe_of(run), len(run.record.dataset.labels)
-    network = ChannelNetwork(recipe.backbone, classes, pretrained=False)
-    on_device(network, best_device())
-    probabilities = np.zeros((*pixels.shape[:2], classes))
-    accuracies, counts = np.zeros((2, *pixels.shape[:2]))
-    progress.start("Predicting", FOLDS * len(CHANNELS))
-    for (fold, channel), (epoch, accuracy) in kept_epochs(run).items():
-        load_weights(run, weights_path(fold, channel, epoch), network)
-        index, rows = CHANNELS.index(channel), rows_of(fold)
-        answers = network.probabilities(pixels[index], rows, recipe.precision)
-        probabilities[index, rows] += answers.numpy()
-        accuracies[index, rows] += accuracy
-        counts[index, rows] += 1
-        progress.advance()
-    return probabilities / counts[..., None], accuracies / counts
+    if isinstance(recipe := run.record.recipe, HeadTraining):
+        return head_answers(run, read_maps(recipe.maps), rounds, progress)
+    return channel_answers(run, read_maps(CHANNELS), rounds, progress)
 
 
-def predict_bmode(run: Run, paths: Sequence[Path], combination: str, progress: Progress) -> Report:
+def predict_bmode(
+    run: Run, paths: Sequence[Path], combination: str, out: Path, progress: Progress
+) -> Report:
     for path in run.place(MAPS_FOLDER).glob("*"):
         run.file(f"{MAPS_FOLDER}/{path.name}")  # Refuses a link that leads elsewhere.
-    make_maps, labels = FeatureMaps.load(run.folder), run.record.dataset.labels
-    pixels = np.stack([[maps[name] for name in CHANNELS] for maps in map(make_maps, paths)], 1)
-    probabilities, accuracies = kept_predictions(
-        run, pixels, lambda _: np.arange(len(paths)), progress
+    images, labels = list(map(FeatureMaps.load(run.folder), paths)), run.record.dataset.labels
+    answers = new_answers(
+        run,
+        lambda names: np.array([[maps[name] for maps in images] for name in names]),
+        np.ones((FOLDS, len(paths)), bool),
+        progress,
     )
-    decisions = combine(combination, probabilities, accuracies).argmax(1)
-    answers, rows = [], []
-    for path, decision, own in zip(paths, decisions, probabilities.swapaxes(0, 1), strict=True):
-        by_class = [dict(zip(labels, each.tolist(), strict=True)) for each in (own.mean(0), *own)]
-        answers.append(
-            {
-                "input": path.name,
-                "label": labels[decision],
-                "probabilities": by_class[0],
-                "channels": dict(zip(CHANNELS, by_class[1:], strict=True)),
-            }
-        )
-        votes = (f"{labels[each.argmax()]} {each.max():.0%}" for each in own)
-        rows.append((path.name, labels[decision], *votes))
-    table = Table(
-        title=f"Classes by {combination.replace('_', ' ')}",
-        header=("Input", "Class", *CHANNELS),
-        rows=tuple(rows),
-    )
-    scores = {"task": "bmode", "combination": combination, "answers": answers}
+    if combination in answers.methods:
+        answers = replace(answers, deciding=combination)
+
+    def by_class(values: NDArray[Any]) -> dict[str, float]:
+        return dict(zip(labels, values.tolist(), strict=True))
+
+    entries, rows = [], []
+    for row, name in enumerate(distinct_names(path.stem for path in paths)):
+        entry: dict[str, Any] = {"input": paths[row].name}
+        cells = {"Input": paths[row].name}
+        if labels:
+            label, probabilities = labels[answers.label(row)], by_class(answers.probabilities[row])
+            entry |= {"label": label, "probabilities": probabilities}
+            cells |= {"Class": label, "Probability": f"{probabilities[label]:.0%}"}
+        if channels := {c: answers.methods[c][row] for c in CHANNELS if c in answers.methods}:
+            entry["channels"] = {channel: by_class(each) for channel, each in channels.items()}
+            cells |= {c: f"{labels[p.argmax()]} {p.max():.0%}" for c, p in channels.items()}
+        image = images[row]["bmode"]
+        if (mask := answers.mask(row, len(image))) is not None:
+            entry["mask"] = cells["Mask"] = f"{name}.mask.png"
+            write_file(out / entry["mask"], picture_bytes(Image.fromarray(mask)))
+            picture = draw_rows([(paths[row].name, [image_panel("bmode", image, mask)])])
+            write_file(out / f"{name}.outline.png", picture_bytes(picture))
+        entries.append(entry)
+        rows.append(tuple(cells.values()))
+    table = Table(title="Predictions", header=tuple(cells), rows=tuple(rows))
+    scores = {"task": "bmode", "combination": answers.deciding, "answers": entries}
     return Report(scores, [table], ["For research only. This is not a diagnosis."])

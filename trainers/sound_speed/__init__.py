@@ -1,1 +1,1 @@
-"""From a ring's signals to the sound-speed map: networks, inversion and their scores."""
+"""Networks that turn a scanner's signals into a sound-speed map, and their scores."""

@@ -18,12 +18,32 @@ from torch.nn import functional
 
 from ...schemas.acquisition import Acquisition
 from ...schemas.errors import InputError
+from ...solvers.memory import check_memory
 from .batches import Batch
 
 POLAR_SPACING_NODES = 2
 RIDGES = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5)
 """Tried in turn, as shares of each input's own power."""
-MAX_FIT_BYTES = 2 * 2**30
+MAX_FILTER_BYTES = 2**30
+"""Past this, the weights are unwieldy and the fit would need many more rows than it reads."""
+FIT_COPIES = 4
+"""Solving the normal equations holds about this many copies of them."""
+
+
+def check_backprojection(acquisition: Acquisition, speed_terms: int) -> None:
+    """Refuse a scanner for which no back-projection can be fitted."""
+    if not acquisition.is_full_ring:
+        raise InputError(
+            "A back-projection needs a perfect ring on which every element sends. In the recipe, "
+            'set network = "resnet", which takes any scanner.'
+        )
+    orders, inputs, outputs = _filter_shape(acquisition, speed_terms)
+    if 8 * orders * inputs * max(inputs, outputs) > MAX_FILTER_BYTES:
+        raise InputError(
+            f"A back-projection for {acquisition.element_count} elements and "
+            f"{len(acquisition.frequencies_hz)} frequencies is too large to fit. In the recipe, "
+            'lower speed_terms or set network = "resnet".'
+        )
 
 
 class BackProjection(nn.Module):
@@ -38,19 +58,10 @@ class BackProjection(nn.Module):
 
     def __init__(self, acquisition: Acquisition, speed_terms: int) -> None:
         super().__init__()
-        frequencies, self.elements, _ = acquisition.signal_shape
+        self.elements = acquisition.element_count
         self.speed_terms, self.water_speed = speed_terms, acquisition.water_speed_m_s
-        radius = acquisition.region.diameter_m / acquisition.spacing_m / 2
-        self.radii = math.ceil(radius / POLAR_SPACING_NODES) + 1
-        steps = math.ceil(2 * math.pi * radius / POLAR_SPACING_NODES / self.elements)
-        inputs = 4 * frequencies * (self.elements // 2) * speed_terms + speed_terms
-        shape = (self.elements // 2 + 1, inputs, steps * self.radii)
-        if 16 * shape[0] * inputs * max(shape[1:]) > MAX_FIT_BYTES:
-            raise InputError(
-                f"A back-projection for {self.elements} elements and {frequencies} frequencies "
-                f"needs over {MAX_FIT_BYTES // 2**30} GiB. In the recipe, lower speed_terms or "
-                'set network = "resnet".'
-            )
+        radius, self.radii, steps = _polar_grid(acquisition)
+        shape = _filter_shape(acquisition, speed_terms)
         # Complex numbers are stored as pairs, and flat, which channels_last leaves alone.
         self.filter_shape = shape
         self.register_buffer("filter", torch.zeros(math.prod(shape), 2))
@@ -71,17 +82,19 @@ class BackProjection(nn.Module):
     @torch.no_grad()
     def fit(
         self, water: Tensor, batches: Callable[[], Iterable[Batch]], error: Callable[[], float]
-    ) -> None:
-        """Solve the normal equations, with the ridge that leaves the least `error` on new rows."""
+    ) -> float:
+        """Solve the normal equations with the ridge of least validation `error`, and return it."""
+        orders, inputs, outputs = self.filter_shape
+        needed = FIT_COPIES * 16 * orders * inputs * (inputs + outputs)
+        check_memory(needed, "Fitting the back-projection", "Lower speed_terms in the recipe")
         self.water.copy_(torch.view_as_real(water).view(-1, 2))
         delays = torch.cat([self._ratios(batch.signals)[1] for batch in batches()])
         self.delay_range.copy_(torch.stack([delays.min() - 1e-3, delays.max() + 1e-3]))
-        orders, inputs, outputs = self.filter_shape
         gram = self.filter.new_zeros((orders, inputs, inputs), dtype=torch.complex128)
         moments = gram.new_zeros((orders, inputs, outputs))
         for batch in batches():
             polar = self._polar(batch.maps)
-            # Rows of high contrast are the least linear, and would rule a sum of squares.
+            # Rows of high contrast are the least linear, and would dominate a sum of squares.
             weight = (polar.std((0, 2)) + 0.01 * self.water_speed).reciprocal()[:, None]
             given, wanted = self._inputs(batch.signals) * weight, torch.fft.rfft(polar, dim=0)
             gram += given.mH @ given
@@ -96,6 +109,7 @@ class BackProjection(nn.Module):
                 break
             best = (score, self.filter.clone())
         self.filter.copy_(best[1])
+        return best[0]
 
     def _ratios(self, signals: Tensor) -> tuple[Tensor, Tensor]:
         """(B, M, channels) by source, and each row's mean delay in radians.
@@ -120,7 +134,7 @@ class BackProjection(nn.Module):
         channels, delay = self._ratios(signals)
         spectrum = torch.fft.rfft(functional.pad(channels, (0, 1), value=1.0), dim=1)
         low, high = self.delay_range
-        # Chebyshev polynomials over the range that training met, and constant beyond it.
+        # Chebyshev polynomials over the range of the training rows, and constant beyond it.
         angle = ((2 * delay - low - high) / (high - low)).clamp(-1, 1).acos()
         terms = (angle[:, None] * torch.arange(self.speed_terms, device=angle.device)).cos()
         pairs = torch.view_as_real(spectrum.transpose(0, 1).contiguous()).flatten(2)
@@ -128,10 +142,25 @@ class BackProjection(nn.Module):
         return torch.view_as_complex(products.view(*pairs.shape[:2], -1, 2))
 
     def _polar(self, maps: Tensor) -> Tensor:
-        """(M, B, outputs). The ring's edge is continued outwards, so that no water mixes in."""
+        """(M, B, outputs). The region's edge is continued outwards, so that no water mixes in."""
         rows, columns = self.nearest_inside
         polar = _sample(maps[:, rows, columns] - self.water_speed, self.to_polar)
         return polar.reshape(len(maps), self.elements, -1).transpose(0, 1)
+
+
+def _polar_grid(acquisition: Acquisition) -> tuple[float, int, int]:
+    """The region's radius in nodes, the number of radii, and the angles between two elements."""
+    radius = acquisition.region.diameter_nodes / 2
+    steps = math.ceil(2 * math.pi * radius / POLAR_SPACING_NODES / acquisition.element_count)
+    return radius, math.ceil(radius / POLAR_SPACING_NODES) + 1, steps
+
+
+def _filter_shape(acquisition: Acquisition, speed_terms: int) -> tuple[int, int, int]:
+    """Angular orders, inputs and outputs."""
+    _, radii, steps = _polar_grid(acquisition)
+    receivers = acquisition.element_count // 2
+    inputs = (4 * len(acquisition.frequencies_hz) * receivers + 1) * speed_terms
+    return receivers + 1, inputs, steps * radii
 
 
 def _sample(images: Tensor, grid: Tensor) -> Tensor:

@@ -8,17 +8,24 @@ import pyarrow as pa
 import torch
 from numpy.typing import NDArray
 
+from ...cards import complex_signals
 from ...cards.dataset import StoredDataset
 from ...generators.plan import seeded_rng
+from ...schemas.acquisition import Acquisition
 from ...schemas.symmetries import symmetries
+from ...solvers import add_noise
 from ..seen import Marks, marks_of
 
+SIGNAL_COLUMNS = ("signal_real", "signal_imag")
 READ_ROWS = 64
+SAMPLED_ROWS = 4096
+SPEED_STRIDE = 97
+"""A prime, so that a sample of many maps' speeds includes every node."""
 
 
 class Batch(NamedTuple):
     signals: torch.Tensor
-    """complex64, (B, F, M, M)."""
+    """complex64, (B, F, T, M): frequencies, transmitters and receivers."""
     maps: torch.Tensor
     """In m/s, (B, N, N)."""
 
@@ -42,6 +49,14 @@ class Rows:
     def values(self, column: str) -> list[Any]:
         return self._table[column].to_pylist()
 
+    def has(self, column: str) -> bool:
+        return column in self._shapes
+
+    def people(self) -> list[str]:
+        """Each row's person, or nothing if the dataset's groups are not people."""
+        unit = getattr(self.dataset.manifest.provenance.details, "split_unit", None)
+        return self.values("group") if unit == "subject" else []
+
     def marks(self) -> Marks:
         return marks_of(self.dataset.manifest.kind, self.values("group"), self.values("source"))
 
@@ -51,38 +66,39 @@ class Rows:
             self._views[column] = [row for c in chunks for row in _view(c, self._shapes[column])]
         return np.stack([self._views[column][index] for index in indices])
 
-    def batch(self, indices: Sequence[int] | NDArray[Any]) -> Batch:
-        real, imaginary, maps = (
-            torch.from_numpy(self.arrays(column, indices))
-            for column in ("signal_real", "signal_imag", "sound_speed")
-        )
-        return Batch(torch.complex(real, imaginary), maps)
+    def sampled_speeds(self) -> NDArray[np.float32]:
+        """An even sample of the sound speeds in the region, over all rows."""
+        region = self.dataset.acquisition.region.mask()
+        maps = (self.arrays("sound_speed", part) for part in self._parts(SAMPLED_ROWS))
+        return np.concatenate([each[:, region].ravel()[::SPEED_STRIDE].copy() for each in maps])
+
+    def batch(
+        self,
+        indices: Sequence[int] | NDArray[Any],
+        snr_db: float | None = None,
+        rng: np.random.Generator | None = None,
+    ) -> Batch:
+        """These rows, with any noise drawn from `rng`."""
+        signals = complex_signals({name: self.arrays(name, indices) for name in SIGNAL_COLUMNS})
+        if snr_db is not None and rng is not None:
+            signals = add_noise(signals, self.dataset.acquisition, snr_db, rng)
+        maps = self.arrays("sound_speed", indices)
+        return Batch(torch.from_numpy(signals).to(torch.complex64), torch.from_numpy(maps))
 
     def batches(self, snr_db: float | None = None, limit: int | None = None) -> Iterator[Batch]:
         """All rows in order, or `limit` of them evenly spaced. Any noise is the same each time."""
+        rng = seeded_rng(0, "noise", self.split)
+        return (self.batch(part, snr_db, rng) for part in self._parts(limit))
+
+    def _parts(self, limit: int | None) -> list[NDArray[Any]]:
         count = min(limit or len(self), len(self))
         indices = np.arange(count) * len(self) // count
-        rng = seeded_rng(0, "noise", self.split)
-        for start in range(0, count, READ_ROWS):
-            yield with_noise(self.batch(indices[start : start + READ_ROWS]), snr_db, rng)
+        return [indices[start : start + READ_ROWS] for start in range(0, count, READ_ROWS)]
 
 
-def with_noise(batch: Batch, snr_db: float | None, rng: np.random.Generator) -> Batch:
-    """Add complex white noise, `snr_db` below each frequency's mean power off the diagonal."""
-    if snr_db is None:
-        return batch
-    signals = batch.signals
-    apart = ~torch.eye(signals.shape[-1], dtype=torch.bool)
-    power = signals[..., apart].abs().square().mean(-1) * 10 ** (-snr_db / 10)
-    noise = torch.from_numpy(rng.standard_normal((*signals.shape, 2), np.float32))
-    return Batch(
-        signals + (power / 2).sqrt()[..., None, None] * torch.view_as_complex(noise), batch.maps
-    )
-
-
-def flipped_and_turned(batch: Batch, rng: np.random.Generator) -> Batch:
-    """Share the ring's exact symmetries out among the rows of a shuffled batch."""
-    group = symmetries(batch.signals.shape[-1])
+def flipped_and_turned(batch: Batch, acquisition: Acquisition, rng: np.random.Generator) -> Batch:
+    """Apply each of the scanner's exact symmetries to an equal share of the batch."""
+    group = symmetries(acquisition)
     order = [group[index] for index in rng.permutation(len(group))]
     signals, maps = (each.tensor_split(len(group)) for each in batch)
     return Batch(

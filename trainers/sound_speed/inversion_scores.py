@@ -9,19 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...cards.card.results import Table
-from ...cards.predictions import Prediction, write_predictions
+from ...cards.predictions import Prediction
 from ...schemas.errors import InputError
 from ...schemas.progress import Progress
+from ...solvers import relative_misfit
 from ...solvers.adjoint import misfit_and_gradient
 from ..hardware import Stopwatch
-from ..report import Report, describe_run, plus_minus, spread
+from ..report import Report, describe_run, save_predictions, spread
 from ..run_folder import Run
 from ..seen import was_seen
 from .batches import Batch, Rows
-from .figures import map_grid
+from .figures import maps_picture
 from .inversion import invert_signals
 from .network import SoundSpeedNetwork, load_network
-from .safeguards import relative_misfit
+from .scores import REFERENCE_NOTE, REFERENCES, map_scores, reference_summaries, summary
+from .tables import SCORE_HEADER, score_cells
 
 SHOWN_ROWS = 6
 METHODS = {
@@ -29,6 +31,8 @@ METHODS = {
     "from_water": "Inversion from water",
     "from_network": "Inversion from the network",
 }
+COSTS = {"misfit": ".2g", "gradients": ".0f", "seconds": ".3g"}
+"""The scores beside the errors, and their formats."""
 
 
 def compare_inversions(
@@ -37,7 +41,7 @@ def compare_inversions(
     dataset, acquisition = rows.dataset, rows.dataset.acquisition
     if any(column.name == "attenuation" for column in dataset.manifest.columns):
         raise InputError(f"{dataset.name} has attenuation, and inversion seeks sound speed alone.")
-    inside, network = acquisition.region.mask(), load_network(run) if run else None
+    network = load_network(run) if run else None
     # What is set up once for a geometry, or once for a network, is no part of a row's time.
     first = rows.batch([0])
     misfit_and_gradient(acquisition.water_map(), first.signals[0].numpy(), acquisition)
@@ -52,7 +56,7 @@ def compare_inversions(
         true, panels = batch.maps[0].numpy(), {}
         for method, answer, solves, seconds in _answers(batch, rows, network, iterations):
             scores = {
-                "mae": float(np.abs(answer - true)[inside].mean()),
+                **map_scores(answer, true, acquisition),
                 "misfit": relative_misfit(answer, batch.signals[0].numpy(), acquisition),
                 "gradients": solves,
                 "seconds": seconds,
@@ -60,21 +64,19 @@ def compare_inversions(
             panels[METHODS[method]] = answer.astype(np.float32)
             answers[method].append(Prediction(name, panels[METHODS[method]], scores=scores))
         if index < SHOWN_ROWS:
-            shown[name] = {"True map": true, **panels}
+            shown[f"{dataset.name}\n{name}"] = {"": true, **panels}
         progress.advance()
 
-    (out / "predictions").mkdir(parents=True, exist_ok=True)
-    summaries = {}
+    summaries, references = {}, reference_summaries(rows)
     for method, predictions in answers.items():
-        path = out / "predictions" / f"{method}.parquet"
-        write_predictions(path, predictions, dataset.manifest.content_digest)
-        values = {key: [each.scores[key] for each in predictions] for key in scores}
-        summaries[method] = {key: spread(each) for key, each in values.items()} | {
-            "median_mae": float(np.median(values["mae"]))
-        }
+        save_predictions(out, method, predictions, dataset)
+        scored = [each.scores for each in predictions]
+        costs = {key: spread([each[key] for each in scored]) for key in COSTS}
+        summaries[method] = summary(scored, rows) | costs
     notes = [
         "The inversion uses the discretisation that made the data, and the data has no noise, so "
-        "it does better here than it would on measurements."
+        "it does better here than it would on measurements.",
+        REFERENCE_NOTE,
     ]
     if run:
         notes.append(describe_run(run))
@@ -89,10 +91,11 @@ def compare_inversions(
             "rows": len(rows),
             "iterations": iterations,
             "methods": summaries,
+            "references": references,
         },
-        tables=[_table(summaries, rows, iterations)],
+        tables=[_table(summaries | references, rows, iterations)],
         notes=notes,
-        figures={"inversion": map_grid(shown, inside)},
+        figures={"inversion": maps_picture(shown, acquisition)},
     )
 
 
@@ -120,15 +123,12 @@ def _table(summaries: dict[str, Any], rows: Rows, iterations: int) -> Table:
             f"{len(rows):,} rows of {rows.dataset.name} ({rows.split}), "
             f"{iterations:,} iterations of L-BFGS"
         ),
-        header=("Method", "MAE (m/s)", "Median MAE", "Misfit", "Gradients", "Seconds a row"),
+        header=("Method", *SCORE_HEADER, "Misfit", "Gradients", "Seconds a row"),
         rows=tuple(
             (
-                METHODS[method],
-                plus_minus(each["mae"]),
-                f"{each['median_mae']:.1f}",
-                f"{each['misfit']['mean']:.2g}",
-                f"{each['gradients']['mean']:.0f}",
-                f"{each['seconds']['mean']:.3g}",
+                (METHODS | REFERENCES)[method],
+                *score_cells(each),
+                *(format(each[key]["mean"], COSTS[key]) if key in each else "" for key in COSTS),
             )
             for method, each in summaries.items()
         ),

@@ -17,20 +17,20 @@ def _convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Conv2d:
     return nn.Conv2d(inputs, outputs, 3, stride, padding=1)
 
 
-def _silenced(layer: nn.Conv2d) -> nn.Conv2d:
+def _zeroed(layer: nn.Conv2d) -> nn.Conv2d:
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)
     return layer
 
 
 class Residual(nn.Module):
-    """It starts as the identity. Without the normalisation, Adam's first epoch can blow it up."""
+    """A block that starts as the identity. Without its normalisation, training can diverge."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.first = _convolution(width, width)
         self.norm = nn.GroupNorm(math.gcd(NORM_GROUPS, width), width)
-        self.second = _silenced(_convolution(width, width))
+        self.second = _zeroed(_convolution(width, width))
 
     def forward(self, values: Tensor) -> Tensor:
         return values + self.second(functional.silu(self.norm(self.first(values))))
@@ -52,7 +52,7 @@ class UNet(nn.Module):
         self.middle = Residual(widths[-1])
         self.narrow = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairs[::-1])
         self.up = nn.ModuleList(Residual(fine) for fine, _ in pairs[::-1])
-        self.exit = _silenced(_convolution(widths[0], PATCH_NODES**2))
+        self.exit = _zeroed(_convolution(widths[0], PATCH_NODES**2))
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         size = images.shape[-1]
@@ -69,7 +69,7 @@ class UNet(nn.Module):
 
 
 class BasicBlock(nn.Module):
-    """He et al.'s: two normalised convolutions beside a shortcut."""
+    """ResNet's basic block: two normalised convolutions beside a shortcut."""
 
     def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
         super().__init__()
@@ -88,9 +88,9 @@ class BasicBlock(nn.Module):
 
 
 class EncoderDecoder(nn.Module):
-    """The paper's kind of network: real and imaginary signals (B, 2F, M, M) to a map (B, N, N).
+    """The paper's kind of network: real and imaginary signals (B, 2F, T, M) to a map (B, N, N).
 
-    No connection skips the middle, since a place among the signals is no place on the map.
+    It has no skip connections, since a position in the signals is not a position in the map.
     """
 
     def __init__(self, channels: int, widths: Sequence[int], size: int) -> None:
@@ -103,7 +103,7 @@ class EncoderDecoder(nn.Module):
         for level, (inputs, outputs) in enumerate(itertools.pairwise([widths[-1], *widths[::-1]])):
             side = math.ceil(size / 2 ** (len(widths) - 1 - level))
             stages += [nn.Upsample((side, side), mode="bilinear"), BasicBlock(inputs, outputs)]
-        self.decoder = nn.Sequential(*stages, _silenced(_convolution(widths[0], 1)))
+        self.decoder = nn.Sequential(*stages, _zeroed(_convolution(widths[0], 1)))
 
     def forward(self, signals: Tensor) -> tuple[Tensor, Tensor]:
         coarsest = self.encoder(signals.contiguous(memory_format=torch.channels_last))

@@ -12,16 +12,16 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ...cards.card.figures import png_bytes
+from ...cards.card.drawing import draw_rows, picture_bytes
+from ...cards.card.panels import map_panel
 from ...cards.card.results import Table
 from ...schemas.acquisition import Acquisition
 from ...schemas.errors import InputError
 from ...schemas.progress import Progress
+from ...solvers import relative_misfit
 from ..report import Report, distinct_names
-from ..run_folder import Run, write_whole
-from .figures import map_grid
+from ..run_folder import Run, write_file
 from .network import load_network
-from .safeguards import relative_misfit
 
 SUSPECT_MISFIT = 0.1
 
@@ -38,9 +38,9 @@ def predict_sound_speed(run: Run, paths: Sequence[Path], out: Path, progress: Pr
         maps, distances = network.answer(torch.from_numpy(signals)[None])
         answer, buffer = maps[0].numpy(), io.BytesIO()
         np.save(buffer, answer)
-        write_whole(out / f"{name}.map.npy", buffer.getvalue())
-        picture = map_grid({path.name: {"Predicted map": answer}}, acquisition.region.mask())
-        write_whole(out / f"{name}.map.png", png_bytes(picture))
+        write_file(out / f"{name}.map.npy", buffer.getvalue())
+        picture = draw_rows([(path.name, [map_panel(answer, acquisition, title="predicted")])])
+        write_file(out / f"{name}.map.png", picture_bytes(picture))
         answers.append(
             {
                 "input": path.name,
@@ -59,7 +59,8 @@ def predict_sound_speed(run: Run, paths: Sequence[Path], out: Path, progress: Pr
         ),
     )
     notes = [
-        f"Do not trust {each['map']}: its own signals miss these by {each['misfit']:.0%}."
+        f"Do not trust {each['map']}: the signals simulated from it differ from the input by "
+        f"{each['misfit']:.0%}."
         for each in answers
         if each["misfit"] > SUSPECT_MISFIT
     ]
@@ -84,7 +85,7 @@ def read_signals(path: Path, acquisition: Acquisition) -> NDArray[np.complex64]:
         raise InputError(
             f"{path} is neither a complex .npy array nor an .npz of signal_real and signal_imag."
         ) from error
-    apart = ~np.eye(acquisition.element_count, dtype=bool)
+    apart = ~acquisition.self_pairs()
     # |p| stays below 1 in these units. Far larger values would overflow float32 further on.
     if not (np.abs(signals[:, apart]) < 1e6).all() or not signals[:, apart].any():
         raise InputError(f"{path} holds NaN, huge values or only zeros, and no signals.")

@@ -1,197 +1,102 @@
-"""Adam on the mean absolute error, keeping the weights of the best validation loss."""
+"""Training a sound-speed network on one dataset or several, to the least mean absolute error."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+import numpy as np
 import torch
-from pydantic import BaseModel
 
 from ...cards.dataset import StoredDataset
 from ...generators.plan import seeded_rng
-from ...schemas.errors import InputError, SonosetError
+from ...schemas.errors import InputError
 from ...schemas.progress import Progress
-from ...schemas.training import SoundSpeedTraining, Spent
-from ..hardware import Stopwatch, autocast, best_device, on_device, seeded_torch
-from ..run_folder import CHECKPOINTS, Run
+from ...schemas.training import SoundSpeedTraining
+from ..hardware import best_device, on_device, seeded_torch
+from ..optimisation import batch_indices
+from ..run_folder import Run
 from ..seen import write_seen
-from ..tensors import (
-    Tensors,
-    adam,
-    prefixed,
-    read_state,
-    read_tensors,
-    restore_training,
-    training_tensors,
-    write_tensors,
-)
-from .batches import Batch, Rows, flipped_and_turned, with_noise
-from .network import WEIGHTS_NAME, SoundSpeedNetwork
+from .batches import Batch, Rows, flipped_and_turned
+from .network import SoundSpeedNetwork
 
-CHECKPOINT = f"{CHECKPOINTS}/network.safetensors"
-CHECKPOINT_SECONDS = 30
-WARM_UP_STEPS = 100
 FIT_ROWS = 16_384
-"""For the scales and the back-projection. The next two limits are for the features and ridge."""
+"""The most rows to which the input scales and the back-projection are fitted."""
 FEATURE_ROWS = 2_048
+"""The most rows from which the features' mean and covariance are taken."""
 RIDGE_ROWS = 256
+"""The most validation rows of each dataset on which the back-projection's ridge is chosen."""
 
 
-class State(BaseModel):
-    step: int = 0
-    seconds: float = 0
-    losses: tuple[float, int] = (0, 0)
-    """Their sum and count since the last validation."""
-    history: list[dict[str, float]] = []
+class SoundSpeedLearner:
+    """Several datasets count equally, in each batch and in validation, whatever their sizes."""
 
+    loss_name = "MAE"
 
-def train_sound_speed(run: Run, dataset: StoredDataset, progress: Progress) -> Run:
-    recipe = run.record.recipe
-    assert isinstance(recipe, SoundSpeedTraining)
-    state = read_state(run, CHECKPOINT, State)
-    run.check_can_go_on(state.step)
-    clock, device = Stopwatch(state.seconds), best_device()
-    with seeded_torch(recipe.seed, "weights"):
-        network = SoundSpeedNetwork(dataset.acquisition, recipe)
-    on_device(network, device)
-    train, validation = Rows(dataset, "train"), Rows(dataset, "validation")
-    if len(train) < 2:
-        raise InputError(f"{dataset.name} has one training row, and training needs at least two.")
-    per_epoch = max(len(train) // recipe.batch_size, 1)
-    optimiser = adam(network, recipe.learning_rate)
-    best: Tensors = {}
-    if state.step:
-        restore_training(run, CHECKPOINT, network, optimiser)
-        best = read_tensors(run, CHECKPOINT, "best/")
-        progress.note(f"Going on from step {state.step:,}.")
-    else:
-        write_seen(run, {"train": train.marks(), "validation": validation.marks()})
-        _fit_first_layers(network, recipe, train, validation, progress)
+    def __init__(self, run: Run, datasets: Sequence[StoredDataset], progress: Progress) -> None:
+        recipe = run.record.recipe
+        assert isinstance(recipe, SoundSpeedTraining)
+        self.run, self.recipe, self.progress, self.device = run, recipe, progress, best_device()
+        if recipe.batch_size < len(datasets):
+            raise InputError(f"batch_size must be at least {len(datasets)}: a row of each dataset.")
+        self.acquisition = datasets[0].acquisition
+        with seeded_torch(recipe.seed, "weights"):
+            self.network = SoundSpeedNetwork(self.acquisition, recipe)
+        on_device(self.network, self.device)
+        self.train, self.validation = (
+            [Rows(dataset, split) for dataset in datasets] for split in ("train", "validation")
+        )
+        if (count := sum(map(len, self.train))) < 2:
+            raise InputError(f"{datasets[0].name} has one training row, and training needs two.")
+        self.steps_per_epoch = max(count // recipe.batch_size, 1)
 
-    def used() -> float:
-        return _share_used(recipe, per_epoch, state.step, state.seconds if state.step else 0)
+    def prepare(self, is_resumed: bool) -> None:
+        if is_resumed:
+            return
+        uses = {"train": self.train, "validation": self.validation}
+        write_seen(
+            self.run, {use: [m for r in rows for m in r.marks()] for use, rows in uses.items()}
+        )
+        speeds = np.concatenate([rows.sampled_speeds() for rows in self.train])
+        self.network.fit_scales(torch.from_numpy(speeds), self._fitting_batches)
+        if backprojection := self.network.backprojection:
+            self.progress.note("Fitting the back-projection.")
+            water = torch.from_numpy(self.train[0].dataset.water_reference()).to(torch.complex64)
+            error = backprojection.fit(
+                water.contiguous(), self._fitting_batches, lambda: self.validation_loss(RIDGE_ROWS)
+            )
+            self.progress.note(
+                f"The back-projection alone has a validation MAE of {error:.2f} m/s."
+            )
 
-    shown, saved = math.floor(1000 * min(used(), 1)), clock.read()
-    progress.start("Training (thousandths of the budget)", 1000, shown)
-    batches = _shuffled_batches(train, recipe, per_epoch, state.step)
-    while used() < 1:
-        rate = _learning_rate(recipe, per_epoch, state.step, used())
-        loss = _step(network, optimiser, next(batches).to(device), rate, recipe.precision)
-        state.step, state.seconds = state.step + 1, clock.read()
-        state.losses = (state.losses[0] + loss, state.losses[1] + 1)
-        if state.step % per_epoch == 0 or used() >= 1:
-            error = _validation_error(network, validation, recipe.snr_db)
-            if all(error < entry["validation_mae"] for entry in state.history):
-                best = {name: each.cpu().clone() for name, each in network.state_dict().items()}
-            _record_epoch(state, state.step / per_epoch, error, progress)
-        if used() >= 1 or state.seconds - saved >= CHECKPOINT_SECONDS:
-            tensors = training_tensors(network, optimiser) | prefixed("best/", best)
-            write_tensors(run, CHECKPOINT, tensors, state)
-            saved = clock.read()
-        reached = math.floor(1000 * min(used(), 1))
-        progress.advance(reached - shown)
-        shown = reached
+    def loss(self, step: int) -> torch.Tensor:
+        recipe, parts = self.recipe, []
+        rng = seeded_rng(recipe.seed, "step", step)
+        for number, rows in enumerate(self.train):
+            size = len(range(number, recipe.batch_size, len(self.train)))
+            indices = batch_indices(len(rows), size, step, recipe.seed, "order", number)
+            parts.append(rows.batch(indices, recipe.snr_db, rng))
+        batch = self._augmented(Batch(*map(torch.cat, zip(*parts, strict=True))), rng)
+        return self.network.errors(self.network(batch.signals)[0], batch.maps).mean()
 
-    if state.step == run.record.spent.steps:
-        return run
-    if best:
-        network.load_state_dict(best)
-    network.fit_features(batch.to(device) for batch in train.batches(recipe.snr_db, FEATURE_ROWS))
-    write_tensors(run, WEIGHTS_NAME, network.state_dict())
-    spent = Spent(epochs=state.step / per_epoch, steps=state.step, seconds=clock.read())
-    return run.updated(spent=spent, history=tuple(state.history))
+    def validation_loss(self, limit: int | None = None) -> float:
+        def error(rows: Rows) -> float:
+            batches = rows.batches(self.recipe.snr_db, limit)
+            errors = [network.errors(network.answer(b.signals)[0], b.maps) for b in batches]
+            return torch.cat(errors).mean().item()
 
+        network = self.network
+        return float(np.mean([error(rows) for rows in self.validation]))
 
-def _fit_first_layers(
-    network: SoundSpeedNetwork,
-    recipe: SoundSpeedTraining,
-    train: Rows,
-    validation: Rows,
-    progress: Progress,
-) -> None:
-    def batches() -> Iterator[Batch]:
-        rng = seeded_rng(recipe.seed, "fit")
-        for batch in train.batches(recipe.snr_db, FIT_ROWS):
-            yield (flipped_and_turned(batch, rng) if recipe.symmetries else batch).to(device)
+    def finish(self) -> None:
+        self.network.fit_features(batch.to(self.device) for batch in self._sample(FEATURE_ROWS))
 
-    def error() -> float:
-        return _validation_error(network, validation, recipe.snr_db, RIDGE_ROWS)
+    def _sample(self, limit: int) -> Iterator[Batch]:
+        """Evenly spaced training rows: an equal share of `limit` from each dataset, at most."""
+        for rows in self.train:
+            yield from rows.batches(self.recipe.snr_db, limit // len(self.train))
 
-    device = network.inside.device
-    network.fit_scales(batches)
-    if network.backprojection:
-        progress.note(f"Fitting the back-projection to {min(len(train), FIT_ROWS):,} rows.")
-        water = torch.from_numpy(train.dataset.water_reference()).to(torch.complex64)
-        network.backprojection.fit(water.contiguous(), batches, error)
-        progress.note(f"The back-projection alone has a validation MAE of {error():.2f} m/s.")
+    def _fitting_batches(self) -> Iterator[Batch]:
+        rng = seeded_rng(self.recipe.seed, "fit")
+        return (self._augmented(batch, rng) for batch in self._sample(FIT_ROWS))
 
-
-def _shuffled_batches(
-    rows: Rows, recipe: SoundSpeedTraining, per_epoch: int, step: int
-) -> Iterator[Batch]:
-    """Each follows from the seed and its step's number, so a resumed run meets the same ones."""
-    while True:
-        epoch, first = divmod(step, per_epoch)
-        order = seeded_rng(recipe.seed, "epoch", epoch).permutation(len(rows))
-        for index in range(first, per_epoch):
-            rng = seeded_rng(recipe.seed, "step", step)
-            batch = rows.batch(order[index * recipe.batch_size :][: recipe.batch_size])
-            batch = flipped_and_turned(batch, rng) if recipe.symmetries else batch
-            yield with_noise(batch, recipe.snr_db, rng)
-            step += 1
-
-
-def _step(
-    network: SoundSpeedNetwork,
-    optimiser: torch.optim.Optimizer,
-    batch: Batch,
-    learning_rate: float,
-    precision: str,
-) -> float:
-    network.train()
-    with autocast(batch.maps.device, precision):
-        maps, _ = network(batch.signals)
-    loss = network.errors(maps, batch.maps).mean()
-    if not loss.isfinite():
-        raise SonosetError("Training has diverged. Start a new run with a lower learning_rate.")
-    optimiser.zero_grad()
-    (loss / network.speed_scale).backward()
-    optimiser.param_groups[0]["lr"] = learning_rate
-    optimiser.step()
-    return loss.item()
-
-
-def _validation_error(
-    network: SoundSpeedNetwork, rows: Rows, snr_db: float | None, limit: int | None = None
-) -> float:
-    device = network.inside.device
-    errors = [
-        network.errors(network.answer(batch.signals)[0].to(device), batch.maps.to(device))
-        for batch in rows.batches(snr_db, limit)
-    ]
-    return torch.cat(errors).mean().item()
-
-
-def _record_epoch(state: State, epoch: float, error: float, progress: Progress) -> None:
-    loss = state.losses[0] / state.losses[1]
-    state.losses = (0, 0)
-    state.history.append(
-        {"epoch": epoch, "seconds": state.seconds, "train_mae": loss, "validation_mae": error}
-    )
-    progress.note(f"Epoch {epoch:.4g}: MAE {loss:.2f} m/s in training, {error:.2f} in validation.")
-
-
-def _step_limit(recipe: SoundSpeedTraining, per_epoch: int) -> float:
-    return min(recipe.steps or math.inf, (recipe.epochs or math.inf) * per_epoch)
-
-
-def _share_used(recipe: SoundSpeedTraining, per_epoch: int, step: int, seconds: float) -> float:
-    # In whole hundredths, so that a limit on time that is far away never touches the schedule.
-    of_time = math.floor(100 * seconds / (60 * (recipe.minutes or math.inf))) / 100
-    return max(step / _step_limit(recipe, per_epoch), of_time)
-
-
-def _learning_rate(recipe: SoundSpeedTraining, per_epoch: int, step: int, used: float) -> float:
-    if recipe.schedule == "constant":
-        return recipe.learning_rate
-    rising = (step + 1) / min(WARM_UP_STEPS, _step_limit(recipe, per_epoch) / 10)
-    return recipe.learning_rate * min(rising, 1) * (1 - used)
+    def _augmented(self, batch: Batch, rng: np.random.Generator) -> Batch:
+        batch = batch.to(self.device)
+        return flipped_and_turned(batch, self.acquisition, rng) if self.recipe.symmetries else batch

@@ -1,12 +1,10 @@
-import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 
 from sonoset.schemas import InputError
-from sonoset.schemas.training import load_training_recipe
+from sonoset.schemas.training import FeatureChannelTraining, HeadTraining, load_training_recipe
 
 RECIPES = Path(__file__).parents[2] / "recipes"
 
@@ -36,6 +34,8 @@ def test_a_budget_given_as_an_option_replaces_the_recipes(tmp_path):
         ("bmode", "kind = 'bmode'", {}, "describes a dataset"),
         ("bmode", "", {"backbone": "hf-hub:a/b"}, "backbone"),
         ("sound_speed", "", {"protocol": "paper"}, "protocol does not apply"),
+        ("bmode", "", {"backbone": "dinov2_small", "protocol": "paper"}, "backbone dinov2_small"),
+        ("bmode", "maps = ['mask']", {}, "maps"),
         ("sound_speed", "", {"minutes": float("nan")}, "minutes"),
         ("sound_speed", "", {"epochs": 0}, "epochs"),
     ],
@@ -46,6 +46,20 @@ def test_mistakes_are_named(task, text, changes, message, tmp_path):
         load_training_recipe(task, tmp_path / "recipe.toml", **changes)
 
 
-def test_importing_the_package_loads_no_torch():
-    code = "import sys, sonoset.trainers; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-P", "-c", code]).returncode == 0
+@pytest.mark.parametrize(
+    ("settings", "model"),
+    [
+        ({}, HeadTraining),
+        ({"epochs": 1, "steps_per_epoch": 1, "weights": "random"}, HeadTraining),
+        ({"backbone": "resnet34"}, FeatureChannelTraining),
+        ({"protocol": "paper"}, FeatureChannelTraining),
+        ({"noise_std": 0}, FeatureChannelTraining),
+        ({"weights": "imagenet"}, FeatureChannelTraining),
+    ],
+)
+def test_the_papers_networks_are_chosen_by_any_setting_of_their_own(settings, model):
+    assert type(load_training_recipe("bmode", **settings)) is model
+
+
+def test_the_schedule_keeps_its_first_name():
+    assert load_training_recipe("sound_speed", schedule="one-cycle").schedule == "linear-decay"

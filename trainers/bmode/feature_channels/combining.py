@@ -1,4 +1,4 @@
-"""The decision layer: three channels' probabilities to one answer."""
+"""The paper's decision layer, which combines three channels' probabilities into one answer."""
 
 from typing import Any
 

@@ -8,64 +8,53 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from pydantic import BaseModel
 from torch.nn import functional
 
-from ...cards.dataset import StoredDataset
-from ...generators.plan import seeded_rng
-from ...schemas.bmode import FOLDS
-from ...schemas.errors import InputError, SonosetError
-from ...schemas.progress import Progress
-from ...schemas.training import BmodeTraining, Spent
-from ..hardware import Stopwatch, autocast, best_device, on_device, seeded_torch
-from ..run_folder import CHECKPOINTS, Run, is_map_file
-from ..seen import write_seen
-from ..tensors import (
-    adam,
-    read_state,
-    read_tensors,
-    restore_training,
-    training_tensors,
-    write_tensors,
+from ....generators.plan import seeded_rng
+from ....schemas.bmode import FOLDS
+from ....schemas.errors import InputError, SonosetError
+from ....schemas.progress import Progress
+from ....schemas.training import FeatureChannelTraining, Spent
+from ...checkpoints import Checkpoint, write_tensors
+from ...hardware import Stopwatch, autocast, best_device, on_device, seeded_torch
+from ...optimisation import adam, descend
+from ...run_folder import Run
+from ..images import CHANNELS, Images
+from .epochs import (
+    EPOCHS_NAME,
+    best_epoch,
+    fold_roles,
+    kept_epochs,
+    picking_rows,
+    recipe_of,
+    weights_path,
 )
-from .epochs import EPOCHS_NAME, best_epoch, kept_epochs, picking_rows, recipe_of, weights_path
-from .images import CHANNELS, Images, fold_roles
 from .network import ChannelNetwork, augmented
 
 MIN_IMAGE_SIZE = 32
 
 
-class State(BaseModel):
-    epochs: int = 0
-    steps: int = 0
-    seconds: float = 0
-    loss: float = 0
-
-
 @dataclass(frozen=True)
 class Member:
-    """The network of one round and channel. Between its epochs it lives in its checkpoint."""
+    """The network of one round and channel. Between epochs it is held in its checkpoint alone."""
 
     run: Run
-    recipe: BmodeTraining
+    recipe: FeatureChannelTraining
     images: Images
     fold: int
     channel: str
     pixels: NDArray[np.uint8]
 
     @property
-    def checkpoint(self) -> str:
-        return f"{CHECKPOINTS}/fold{self.fold}-{self.channel}.safetensors"
-
-    def state(self) -> State:
-        return read_state(self.run, self.checkpoint, State)
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.run, f"fold{self.fold}-{self.channel}")
 
     def history(self) -> torch.Tensor:
-        """(epochs, rows, classes)."""
-        return read_tensors(self.run, self.checkpoint, "probabilities")[""]
+        """The probabilities of each epoch so far, (epochs, rows, classes)."""
+        return self.checkpoint.tensors("probabilities")[""]
 
     def batches(self, epoch: int) -> list[NDArray[Any]]:
-        """Each is (2, B): which map, of which row. A last batch of one cannot be normalised."""
+        """The (map, row) pairs of each batch, (2, B). BatchNorm cannot take a last batch of one."""
         rows = np.flatnonzero(fold_roles(self.images.folds, self.fold, self.recipe.protocol)[0])
         samples = np.array(list(itertools.product(range(len(self.pixels)), rows)))
         rng = seeded_rng(self.recipe.seed, "order", self.fold, self.channel, epoch)
@@ -74,25 +63,27 @@ class Member:
         return [shuffled[start : start + size].T for start in starts]
 
     def train_epoch(self, progress: Progress) -> None:
-        recipe, state, clock, device = self.recipe, self.state(), Stopwatch(), best_device()
+        recipe, state, clock, device = (
+            self.recipe,
+            self.checkpoint.state(),
+            Stopwatch(),
+            best_device(),
+        )
         classes, labels = len(self.run.record.dataset.labels), self.images.labels
         with seeded_torch(recipe.seed, self.fold, self.channel, state.epochs):
             pretrained = recipe.weights == "imagenet" and not state.epochs
             network = ChannelNetwork(recipe.backbone, classes, pretrained=pretrained)
             on_device(network, device)
-            optimiser = adam(network, recipe.learning_rate)
+            optimiser = adam(network)
             if state.epochs:
-                restore_training(self.run, self.checkpoint, network, optimiser)
-            losses = []
+                self.checkpoint.restore(network, optimiser)
+            state.losses = (0, 0)
             for maps, rows in self.batches(state.epochs):
                 images = augmented(network.as_input(self.pixels[maps, rows]), recipe)
                 with autocast(device, recipe.precision):
                     logits = network(images)
                 loss = functional.cross_entropy(logits, torch.from_numpy(labels[rows]).to(device))
-                optimiser.zero_grad()
-                loss.backward()
-                optimiser.step()
-                losses.append(loss.item())
+                state.count_step(descend(optimiser, loss, recipe.learning_rate))
                 clock.read()
                 progress.advance()
 
@@ -106,18 +97,18 @@ class Member:
         if best_epoch(history.numpy()[:, picking], labels[picking])[0] == state.epochs:
             path = weights_path(self.fold, self.channel, state.epochs)
             write_tensors(self.run, path, network.state_dict())
-        state = State(
-            epochs=state.epochs + 1,
-            steps=state.steps + len(losses),
-            seconds=state.seconds + clock.read(),
-            loss=float(np.mean(losses)),
+        state.epochs, state.seconds = state.epochs + 1, state.seconds + clock.read()
+        self.checkpoint.save(network, optimiser, state, {"probabilities": history})
+
+
+def train_feature_channels(run: Run, images: Images, progress: Progress) -> Run:
+    recipe = recipe_of(run)
+    if not images.has_classes:
+        raise InputError(
+            f"{images.dataset.name} has masks and no classes, and the feature-channel networks "
+            "predict classes alone. Leave out the backbone and its settings to train on the masks."
         )
-        tensors = training_tensors(network, optimiser) | {"probabilities": history}
-        write_tensors(self.run, self.checkpoint, tensors, state)
-
-
-def train_bmode(run: Run, dataset: StoredDataset, progress: Progress) -> Run:
-    recipe, images = recipe_of(run), Images.of(dataset)
+    images.check_folds(FOLDS)
     names = {channel: images.map_names(channel, recipe.extended_maps) for channel in CHANNELS}
     pixels = {channel: images.pixels(names[channel], run.folder) for channel in CHANNELS}
     if pixels["bmode"].shape[-1] < MIN_IMAGE_SIZE:
@@ -126,13 +117,15 @@ def train_bmode(run: Run, dataset: StoredDataset, progress: Progress) -> Run:
         Member(run, recipe, images, fold, channel, pixels[channel])
         for fold, channel in itertools.product(range(FOLDS), CHANNELS)
     ]
-    run.check_can_go_on(sum(member.state().steps for member in members))
+    run.check_can_go_on(sum(member.checkpoint.state().steps for member in members))
     if not run.record.spent.steps:
-        _describe_data(run, images, recipe.protocol)
+        rounds = [(images.folds, fold, recipe.protocol) for fold in range(FOLDS)]
+        training = np.array([fold_roles(*each)[0] for each in rounds])
+        images.describe_to(run, training, np.array([picking_rows(*each) for each in rounds]))
     while True:
         epoch = int(run.record.spent.epochs)
-        behind = [member for member in members if member.state().epochs <= epoch]
-        # An epoch that has begun is always finished, so that all networks end level.
+        behind = [member for member in members if member.checkpoint.state().epochs <= epoch]
+        # An epoch that has begun is always finished, so that all networks have as many.
         if len(behind) == len(members) and not _has_room_for_an_epoch(recipe, run.record.spent):
             return run
         progress.start(f"Epoch {epoch + 1}", sum(len(each.batches(epoch)) for each in behind))
@@ -141,7 +134,7 @@ def train_bmode(run: Run, dataset: StoredDataset, progress: Progress) -> Run:
         run = _close_epoch(run, members, epoch + 1, progress)
 
 
-def _has_room_for_an_epoch(recipe: BmodeTraining, spent: Spent) -> bool:
+def _has_room_for_an_epoch(recipe: FeatureChannelTraining, spent: Spent) -> bool:
     if not spent.epochs:
         return True
     forecast = spent.seconds * (spent.epochs + 1) / spent.epochs
@@ -150,22 +143,9 @@ def _has_room_for_an_epoch(recipe: BmodeTraining, spent: Spent) -> bool:
     )
 
 
-def _describe_data(run: Run, images: Images, protocol: str) -> None:
-    for record in images.dataset.manifest.files:
-        if is_map_file(record.path):
-            run.write(record.path, images.dataset.file(record.path).read_bytes())
-    marks, seen = images.marks(), {}
-    for fold in range(FOLDS):
-        training = fold_roles(images.folds, fold, protocol)[0]
-        seen[f"train{fold}"] = list(itertools.compress(marks, training))
-        picking = picking_rows(images.folds, fold, protocol)
-        seen[f"validation{fold}"] = list(itertools.compress(marks, picking))
-    write_seen(run, seen)
-
-
 def _close_epoch(run: Run, members: list[Member], epochs: int, progress: Progress) -> Run:
     """Record the epoch, and only then drop the weights that it has beaten."""
-    images, states = members[0].images, [member.state() for member in members]
+    images, states = members[0].images, [member.checkpoint.state() for member in members]
     history = torch.stack([member.history()[:epochs] for member in members], 1)
     columns = {"labels": torch.from_numpy(images.labels), "folds": torch.from_numpy(images.folds)}
     probabilities = history.unflatten(1, (FOLDS, len(CHANNELS)))
@@ -175,7 +155,7 @@ def _close_epoch(run: Run, members: list[Member], epochs: int, progress: Progres
         steps=sum(state.steps for state in states),
         seconds=sum(state.seconds for state in states),
     )
-    loss = float(np.mean([state.loss for state in states]))
+    loss = float(np.mean([state.mean_loss for state in states]))
     entry = {"epoch": epochs, "seconds": spent.seconds, "train_loss": loss}
     run = run.updated(spent=spent, history=(*run.record.history, entry))
     kept = kept_epochs(run)

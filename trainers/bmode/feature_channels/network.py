@@ -4,15 +4,14 @@ import math
 from typing import Any
 
 import numpy as np
-import timm
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...schemas.errors import SonosetError
-from ...schemas.training import BmodeTraining
-from ..hardware import autocast
+from ....schemas.training import FeatureChannelTraining
+from ...hardware import autocast
+from ..backbones import as_colour, create_backbone
 
 IMAGENET_CLASSES = 1000
 PREDICT_ROWS = 8
@@ -21,42 +20,26 @@ PREDICT_ROWS = 8
 class ChannelNetwork(nn.Module):
     """Grey images from 0 to 1, (B, 1, H, W), to logits: a backbone, then one linear layer."""
 
-    mean: Tensor
-    std: Tensor
-
     def __init__(self, backbone: str, classes: int, *, pretrained: bool) -> None:
         super().__init__()
         # torchvision's original weights, which the paper used.
-        name = f"{backbone}.tv_in1k"
-        try:
-            model: Any = timm.create_model(name, pretrained=pretrained)
-        except Exception as error:
-            if not pretrained:
-                raise
-            raise SonosetError(
-                f"The ImageNet weights timm/{name} cannot be downloaded ({type(error).__name__}). "
-                f"Where there is a network, `hf download timm/{name}` puts them in the cache."
-            ) from error
-        self.backbone = model
+        self.backbone = create_backbone(f"{backbone}.tv_in1k", pretrained=pretrained)
         self.head = nn.Linear(IMAGENET_CLASSES, classes)
-        for key in ("mean", "std"):
-            values = torch.tensor(model.pretrained_cfg[key])
-            self.register_buffer(key, values[:, None, None], persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:
-        colour = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        colour = as_colour(images, self.backbone).contiguous(memory_format=torch.channels_last)
         outputs = self.backbone(colour)
         with torch.autocast(images.device.type, enabled=False):
             return self.head(outputs.float())
 
     def as_input(self, pixels: NDArray[np.uint8]) -> Tensor:
-        return torch.tensor(pixels, device=self.mean.device)[:, None] / 255
+        return torch.tensor(pixels, device=self.head.weight.device)[:, None] / 255
 
     @torch.no_grad()
     def probabilities(self, pixels: NDArray[np.uint8], rows: Any, precision: str) -> Tensor:
         """(rows, classes), for these rows of `pixels`."""
         self.eval()
-        with autocast(self.mean.device, precision):
+        with autocast(self.head.weight.device, precision):
             logits = [
                 self(self.as_input(pixels[rows[start : start + PREDICT_ROWS]]))
                 for start in range(0, len(rows), PREDICT_ROWS)
@@ -64,7 +47,7 @@ class ChannelNetwork(nn.Module):
         return torch.cat(logits).softmax(1).cpu()
 
 
-def augmented(images: Tensor, recipe: BmodeTraining) -> Tensor:
+def augmented(images: Tensor, recipe: FeatureChannelTraining) -> Tensor:
     """Mirror, turn, zoom and shift each image, and add noise to some. Depth is never flipped."""
     angle, zoom, across, down, coin = 2 * torch.rand(5, len(images), device=images.device) - 1
     angle, zoom = angle * math.radians(recipe.rotation_deg), 1 + zoom * recipe.zoom
@@ -73,6 +56,6 @@ def augmented(images: Tensor, recipe: BmodeTraining) -> Tensor:
     matrices = torch.stack([side * cos, -sin, reach * across, side * sin, cos, reach * down], 1)
     grid = functional.affine_grid(matrices.view(-1, 2, 3), list(images.shape), align_corners=False)
     moved = functional.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
-    # Half stay clean: a network that meets only noisy entropy maps fails on the smooth real ones.
+    # Half stay clean: trained on noisy entropy maps alone, a network fails on the real ones.
     strength = (2 * torch.rand(len(images), 1, 1, 1, device=images.device) - 1).clamp(min=0)
     return moved + recipe.noise_std * strength * torch.randn_like(moved)

@@ -5,30 +5,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...schemas.bmode import FOLDS
-from ...schemas.errors import InputError
-from ...schemas.training import BmodeTraining
-from ..run_folder import WEIGHTS, Run
-from ..tensors import read_tensors
-from .images import CHANNELS, fold_roles
+from ....schemas.bmode import FOLDS
+from ....schemas.errors import InputError
+from ....schemas.training import FeatureChannelTraining
+from ...checkpoints import read_tensors
+from ...run_folder import WEIGHTS, Run
+from ..images import CHANNELS
 
 EPOCHS_NAME = "epochs.safetensors"
 """`probabilities`, (epochs, rounds, channels, rows, classes), NaN on a round's training rows;
 and each row's `labels` and `folds`."""
 
-RULES = {
-    "separate": "epoch picked on separate images",
-    "scored": "epoch picked on the scored fold, as in the paper",
-}
 
-
-def recipe_of(run: Run) -> BmodeTraining:
-    assert isinstance(run.record.recipe, BmodeTraining)
+def recipe_of(run: Run) -> FeatureChannelTraining:
+    assert isinstance(run.record.recipe, FeatureChannelTraining)
     return run.record.recipe
 
 
 def weights_path(fold: int, channel: str, epoch: int) -> str:
     return f"{WEIGHTS}/fold{fold}-{channel}-epoch{epoch + 1:03d}.safetensors"
+
+
+def fold_roles(folds: NDArray[Any], fold: int, protocol: str) -> tuple[NDArray[Any], ...]:
+    """The rows that round `fold` trains on, validates on and scores. `paper` validates on none."""
+    scored = folds == fold
+    validation = (folds == (fold + 1) % FOLDS) & (protocol == "grouped")
+    return ~scored & ~validation, validation, scored
 
 
 def best_epoch(probabilities: NDArray[Any], labels: NDArray[Any]) -> tuple[int, float]:
@@ -59,8 +61,15 @@ def read_epochs(run: Run) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
     return probabilities[:epochs], labels, folds
 
 
+def accuracy_by_epoch(run: Run) -> dict[str, list[float]]:
+    """Each channel's accuracy on the scored folds, epoch by epoch."""
+    history, labels, folds = read_epochs(run)
+    correct = history[:, folds, :, np.arange(len(folds))].argmax(-1) == labels[:, None, None]
+    return dict(zip(CHANNELS, correct.mean(0).T.tolist(), strict=True))
+
+
 def kept_epochs(run: Run) -> dict[tuple[int, str], tuple[int, float]]:
-    """By round and channel: the epoch whose weights the run holds, and the accuracy that won."""
+    """By round and channel: the epoch whose weights the run holds, and its accuracy."""
     probabilities, labels, folds = read_epochs(run)
     kept = {}
     for fold in range(FOLDS):
@@ -72,15 +81,15 @@ def kept_epochs(run: Run) -> dict[tuple[int, str], tuple[int, float]]:
 
 def picked_predictions(
     run: Run, groups: NDArray[Any], rule: str
-) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-    """For each row, from the round that scores it, under one rule for picking the epoch:
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Each row's probabilities (channels, rows, classes), from the round that scores it.
 
-    the probabilities (channels, rows, classes), the epoch (channels, rows), and its accuracy on
-    the rows that picked it (channels, rows).
+    Under the rule `scored` the epoch is picked on the scored fold, and under `separate` on other
+    images. The second result is that epoch's accuracy where it was picked, (channels, rows).
     """
     history, labels, folds = read_epochs(run)
     probabilities = np.empty(history.shape[2:], np.float32)
-    epochs, accuracies = np.empty(history.shape[2:4], int), np.empty(history.shape[2:4])
+    accuracies = np.empty(history.shape[2:4])
     for fold in range(FOLDS):
         _, validation, scored = fold_roles(folds, fold, recipe_of(run).protocol)
         pairs = [(scored if rule == "scored" else validation, scored)]
@@ -93,8 +102,8 @@ def picked_predictions(
                 if picking.any():
                     epoch, accuracy = best_epoch(own[:, picking], labels[picking])
                 probabilities[channel, picked] = own[epoch, picked]
-                epochs[channel, picked], accuracies[channel, picked] = epoch, accuracy
-    return probabilities, epochs, accuracies
+                accuracies[channel, picked] = accuracy
+    return probabilities, accuracies
 
 
 def _half_of(rows: NDArray[np.bool_], groups: NDArray[Any]) -> NDArray[np.bool_]:

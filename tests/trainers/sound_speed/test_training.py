@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+
+from sonoset.cards import complex_signals, generate, open_dataset
+from sonoset.schemas import InputError
+from sonoset.schemas.progress import Progress
+from sonoset.trainers import evaluate, open_run, predict, train
+from sonoset.trainers.sound_speed.batches import Rows
+from sonoset.trainers.sound_speed.network import load_network
+from sonoset.trainers.sound_speed.training import SoundSpeedLearner
+from support.geometry import ARC, FACING_LINES, SMALL_RING
+from support.photos import tiny_recipe
+from support.runs import (
+    stored_predictions,
+    tiny_sound_speed_run,
+)
+
+NETWORKS = {
+    "backprojection": {"steps": 24},
+    "resnet": {"network": "resnet", "widths": (8, 16), "steps": 60, "learning_rate": 5e-3},
+}
+
+
+def share_of_the_constants_error(run, dataset):
+    scores = evaluate(run.folder, [dataset], split="test", misfit=False).scores
+    return scores["errors"][0]["mae_m_s"]["mean"] / scores["references"][0]["mae_m_s"]["mean"]
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize("network", NETWORKS)
+def test_it_learns_unless_the_targets_are_shuffled(
+    network, shuffled, photos, tmp_path, monkeypatch
+):
+    arrays = Rows.arrays
+
+    def shuffled_arrays(rows, column, indices):
+        if column == "sound_speed" and rows.split == "train":
+            indices = np.random.default_rng(0).permutation(len(rows))[indices]
+        return arrays(rows, column, indices)
+
+    if shuffled:
+        monkeypatch.setattr(Rows, "arrays", shuffled_arrays)
+    run = tiny_sound_speed_run(photos, tmp_path / "run", batch_size=16, **NETWORKS[network])
+    assert (share_of_the_constants_error(run, photos) < 0.7) != shuffled
+
+
+def test_the_steps_improve_on_the_back_projection_alone(photos, photo_run):
+    network, batch = (
+        load_network(open_run(photo_run)),
+        Rows(open_dataset(photos), "train").batch(range(192)),
+    )
+    alone = network.backprojection(batch.signals) + SMALL_RING.water_speed_m_s
+    whole = network.answer(batch.signals)[0]
+    assert network.errors(whole, batch.maps).mean() < network.errors(alone, batch.maps).mean()
+
+
+def test_one_run_learns_from_two_datasets(photos, breasts, both, tmp_path):
+    run = tiny_sound_speed_run([photos, breasts], tmp_path / "run", batch_size=16, steps=48)
+    report = evaluate(run.folder, [photos, breasts], split="test", misfit=False)
+    alone = {(e["run"], e["dataset"]): e for e in both[1]["errors"] if e["split"] == "test"}
+    for entry, other in zip(report.scores["errors"], ("breast-run", "photo-run"), strict=True):
+        assert entry["mae_m_s"]["mean"] < alone[other, entry["dataset"]]["mae_m_s"]["mean"]
+    assert "trained on learnable and breasts" in report.markdown()
+    assert "other_kind" not in {each["positive_class"] for each in report.scores["safeguards"]}
+    seen = evaluate(run.folder, [photos, breasts], split="train", limit=3, misfit=False)
+    assert [entry["rows_of_trained_groups"] for entry in seen.scores["errors"]] == [3, 3]
+    with pytest.raises(InputError, match="other rows"):
+        train(photos, run.folder)
+
+
+def test_datasets_of_any_size_share_each_batch_equally(photos, breasts, tmp_path, monkeypatch):
+    sizes, batch = [], Rows.batch
+
+    def counted(rows, indices, *noise):
+        sizes.append((len(rows), len(indices)))
+        return batch(rows, indices, *noise)
+
+    run = tiny_sound_speed_run([photos, breasts], tmp_path, batch_size=7, steps=1)
+    monkeypatch.setattr(Rows, "batch", counted)
+    SoundSpeedLearner(run, [open_dataset(photos), open_dataset(breasts)], Progress()).loss(0)
+    assert sizes == [(192, 4), (48, 3)]
+
+
+@pytest.mark.parametrize("scanner", [ARC, FACING_LINES], ids=["arc", "lines"])
+def test_any_scanner_trains_and_is_scored(scanner, photo_folder, tmp_path):
+    dataset = tmp_path / "data"
+    generate(tiny_recipe(acquisition=scanner, train=8), [photo_folder], dataset)
+    with pytest.raises(InputError, match="perfect ring"):
+        train(dataset, tmp_path / "run", network="backprojection")
+    run = tiny_sound_speed_run(dataset, tmp_path / "run", snr_db=30)
+    assert open_run(run.folder).record.recipe.network == "resnet"
+    evaluate(run.folder, [dataset], limit=1)
+    (expected,) = stored_predictions(
+        run.folder / "evaluation/predictions/run-on-data.parquet", dataset
+    )
+    np.save(tmp_path / "new.npy", complex_signals(next(open_dataset(dataset).rows("test"))))
+    (answer,) = predict(run.folder, [tmp_path / "new.npy"], tmp_path).scores["answers"]
+    np.testing.assert_allclose(np.load(tmp_path / answer["map"]), expected.sound_speed, atol=0.01)

@@ -1,0 +1,29 @@
+"""What either B-mode model says of some images."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+
+@dataclass(frozen=True)
+class Answers:
+    methods: dict[str, NDArray[Any]]
+    """Each method's scores (rows, classes), whose largest is its answer. Empty without classes."""
+    deciding: str
+    """The method that gives the model's own answer."""
+    probabilities: NDArray[Any]
+    """(rows, classes)."""
+    mask_logits: NDArray[Any] | None = None
+    """(rows, side, side), coarser than the images. They are positive inside a lesion."""
+
+    def label(self, row: int) -> int:
+        return int(self.methods[self.deciding][row].argmax())
+
+    def mask(self, row: int, size: int) -> NDArray[np.bool_] | None:
+        if self.mask_logits is None:
+            return None
+        logits = Image.fromarray(self.mask_logits[row].astype(np.float32))
+        return np.asarray(logits.resize((size, size), Image.Resampling.BILINEAR)) > 0

@@ -1,0 +1,88 @@
+"""The heads of the five rounds of cross-validation, computed side by side as one network."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ....schemas.bmode import FOLDS
+
+MASK_CELLS = 2
+"""The mask has this many cells along each side of a patch."""
+DILATIONS = (1, 2)
+DROPOUT = 0.2
+CLASS_WEIGHT = 0.5
+"""Of the cross-entropy of the class, beside the two losses of the mask."""
+
+
+class Heads(nn.Module):
+    """Features (B, side, side, C) to logits of classes (B, rounds, classes) and of masks.
+
+    Each round owns one group of every layer's channels, and nothing is normalised over a batch.
+    The rounds therefore share no information, and cost little more time than one would.
+    """
+
+    def __init__(self, channels: int, width: int, classes: int) -> None:
+        super().__init__()
+        wide, self.classes = FOLDS * width, classes
+
+        def activation() -> nn.Module:
+            return nn.Sequential(nn.GroupNorm(FOLDS, wide), nn.GELU())
+
+        def convolution(outputs: int, dilation: int = 1) -> nn.Module:
+            return nn.Conv2d(wide, outputs, 3, padding=dilation, dilation=dilation, groups=FOLDS)
+
+        self.entry = nn.Conv2d(channels, wide, 1)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(activation(), convolution(wide, each)) for each in DILATIONS
+        )
+        self.exit = activation()
+        self.mask = convolution(FOLDS * MASK_CELLS**2)
+        self.label = nn.Conv2d(3 * wide, FOLDS * max(classes, 1), 1, groups=FOLDS)
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        values = self.entry(
+            functional.dropout2d(features.permute(0, 3, 1, 2), DROPOUT, self.training)
+        )
+        for block in self.blocks:
+            values = values + block(values)
+        values = self.exit(values)
+        masks = functional.pixel_shuffle(self.mask(values).float(), MASK_CELLS)
+        # The class is read from the predicted lesion, and from the mean and peak over the image.
+        lesion = functional.avg_pool2d(masks.detach(), MASK_CELLS).sigmoid().flatten(2)[:, :, None]
+        patches = values.float().flatten(2).unflatten(1, (FOLDS, -1))
+        inside = (patches * lesion).sum(-1) / (lesion.sum(-1) + 1)
+        pooled = torch.cat([inside, patches.mean(-1), patches.amax(-1)], -1).flatten(1)
+        logits = self.label(functional.dropout(pooled, DROPOUT, self.training)[..., None, None])
+        return logits.float().view(len(features), FOLDS, -1)[..., : self.classes], masks
+
+    @torch.no_grad()
+    def answer(self, views: Tensor) -> tuple[Tensor, Tensor]:
+        """Each round's probabilities and mask logits, averaged over an image and its mirror."""
+        self.eval()
+        answers = [self(view.float()) for view in views.to(self.entry.weight.device).unbind(1)]
+        probabilities = torch.stack([logits.softmax(-1) for logits, _ in answers]).mean(0)
+        upright = [
+            masks.flip(-1) if mirrored else masks for mirrored, (_, masks) in enumerate(answers)
+        ]
+        return probabilities.cpu(), torch.stack(upright).mean(0).cpu()
+
+
+def class_losses(logits: Tensor, labels: Tensor) -> Tensor:
+    """Each row's loss in each round, (B, rounds)."""
+    targets = labels[:, None].expand(-1, FOLDS)
+    return CLASS_WEIGHT * functional.cross_entropy(
+        logits.transpose(1, 2), targets, reduction="none"
+    )
+
+
+def mask_losses(logits: Tensor, shares: Tensor) -> Tensor:
+    """Cross-entropy plus, for images with a lesion, one minus the soft Dice score, (B, rounds).
+
+    `shares` is (B, 1, side, side): how much of each cell is lesion.
+    """
+    entropy = functional.binary_cross_entropy_with_logits(
+        logits, shares.expand_as(logits), reduction="none"
+    )
+    predicted = logits.sigmoid()
+    dice = (2 * (predicted * shares).sum((2, 3)) + 1) / ((predicted + shares).sum((2, 3)) + 1)
+    return entropy.mean((2, 3)) + (1 - dice) * shares.flatten(2).any(-1)

@@ -1,0 +1,140 @@
+"""The training loop: Adam within a budget, with checkpoints from which a killed run resumes."""
+
+import functools
+import math
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ..generators.plan import seeded_rng
+from ..schemas.errors import SonosetError
+from ..schemas.progress import Progress
+from ..schemas.training import Spent, SteppedTraining
+from .checkpoints import Checkpoint, State, Tensors, prefixed, write_tensors
+from .hardware import Stopwatch, autocast, best_device, seeded_torch
+from .run_folder import WEIGHTS_NAME, Run
+
+CHECKPOINT_SECONDS = 30
+WARM_UP_STEPS = 100
+
+
+class Learner(Protocol):
+    """A task's network and data, as `optimise` needs them."""
+
+    loss_name: str
+    steps_per_epoch: int
+    network: Any
+
+    def prepare(self, is_resumed: bool) -> None:
+        """Do what must come before the first step of this process."""
+
+    def loss(self, step: int) -> torch.Tensor:
+        """The loss on a batch that depends on the seed and `step` alone."""
+
+    def validation_loss(self) -> float | None:
+        """The weights of its lowest value are kept. If it is None, the last weights are."""
+
+    def finish(self) -> None:
+        """Complete the run from the kept weights, before those are written."""
+
+
+def optimise(run: Run, learner: Learner, progress: Progress) -> Run:
+    """Train until the budget is spent, from the run's checkpoint if it has one."""
+    recipe, network, per_epoch = run.record.recipe, learner.network, learner.steps_per_epoch
+    assert isinstance(recipe, SteppedTraining)
+    checkpoint = Checkpoint(run, "network")
+    state = checkpoint.state()
+    run.check_can_go_on(state.steps)
+    step_limit = min(recipe.steps or math.inf, (recipe.epochs or math.inf) * per_epoch)
+
+    def used() -> float:
+        # In whole hundredths, so that a distant limit on time never changes the schedule.
+        of_time = math.floor(100 * state.seconds / (60 * (recipe.minutes or math.inf))) / 100
+        return min(max(state.steps / step_limit, of_time), 1)
+
+    if used() == 1 and state.steps == run.record.spent.steps:
+        return run
+    clock, optimiser = Stopwatch(state.seconds), adam(network, recipe.weight_decay)
+    best: Tensors = {}
+    if state.steps:
+        checkpoint.restore(network, optimiser)
+        best = checkpoint.tensors("best/")
+        progress.note(f"Resuming from step {state.steps:,}.")
+    learner.prepare(is_resumed=state.steps > 0)
+
+    shown, saved = math.floor(1000 * used()), clock.read()
+    progress.start("Training (thousandths of the budget)", 1000, shown)
+    while used() < 1:
+        network.train()
+        with seeded_torch(recipe.seed, state.steps), autocast(best_device(), recipe.precision):
+            loss = learner.loss(state.steps)
+        rate = learning_rate(recipe, state.steps, step_limit, used())
+        state.count_step(descend(optimiser, loss, rate))
+        state.seconds = clock.read()
+        ends_epoch = state.steps % per_epoch == 0 or used() == 1
+        if ends_epoch and _close_epoch(learner, state, progress):
+            best = {name: each.cpu().clone() for name, each in network.state_dict().items()}
+        if used() == 1 or state.seconds - saved >= CHECKPOINT_SECONDS:
+            checkpoint.save(network, optimiser, state, prefixed("best/", best))
+            saved = clock.read()
+        reached = math.floor(1000 * used())
+        progress.advance(reached - shown)
+        shown = reached
+
+    if best:
+        network.load_state_dict(best)
+    learner.finish()
+    write_tensors(run, WEIGHTS_NAME, network.state_dict())
+    spent = Spent(epochs=state.steps / per_epoch, steps=state.steps, seconds=clock.read())
+    return run.updated(spent=spent, history=tuple(state.history))
+
+
+def adam(network: torch.nn.Module, weight_decay: float = 0) -> torch.optim.AdamW:
+    return torch.optim.AdamW(network.parameters(), weight_decay=weight_decay, fused=True)
+
+
+def descend(optimiser: torch.optim.Optimizer, loss: torch.Tensor, rate: float) -> float:
+    """Take one step at this learning rate, and return the loss as a number."""
+    optimiser.zero_grad()
+    loss.backward()
+    if not math.isfinite(value := loss.item()):
+        raise SonosetError("Training has diverged. Start a new run with a lower learning_rate.")
+    optimiser.param_groups[0]["lr"] = rate
+    optimiser.step()
+    return value
+
+
+def learning_rate(recipe: SteppedTraining, step: int, step_limit: float, used: float) -> float:
+    """The rate at `step`, when the share `used` of the budget is spent."""
+    if recipe.schedule == "constant":
+        return recipe.learning_rate
+    warm_up = (step + 1) / min(WARM_UP_STEPS, step_limit / 10)
+    return recipe.learning_rate * min(warm_up, 1) * (1 - used)
+
+
+def batch_indices(count: int, size: int, step: int, *seed: Any) -> NDArray[np.intp]:
+    """The `size` of `count` rows that `step` trains on. Each pass has its own random order."""
+    passes, index = divmod(step, max(count // size, 1))
+    return _permutation(count, *seed, passes)[index * size :][:size]
+
+
+@functools.lru_cache(maxsize=16)
+def _permutation(count: int, *seed: Any) -> NDArray[np.intp]:
+    return seeded_rng(*seed).permutation(count)
+
+
+def _close_epoch(learner: Learner, state: State, progress: Progress) -> bool:
+    """Record the epoch's losses, and return whether its validation loss is the lowest so far."""
+    name, epoch = learner.loss_name, state.steps / learner.steps_per_epoch
+    entry = {"epoch": epoch, "seconds": state.seconds, f"train_{name.lower()}": state.mean_loss}
+    message, is_best = f"Epoch {epoch:.4g}: {name} {state.mean_loss:.2f} in training", False
+    if (loss := learner.validation_loss()) is not None:
+        key = f"validation_{name.lower()}"
+        entry[key], is_best = loss, all(loss < earlier[key] for earlier in state.history)
+        message += f", {loss:.2f} in validation"
+    state.history.append(entry)
+    state.losses = (0, 0)
+    progress.note(f"{message}.")
+    return is_best
