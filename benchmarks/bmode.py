@@ -1,6 +1,6 @@
-"""The B-mode generator on BUSI: entropy, the whole command, the duplicate finder, 10,000 images.
+"""The B-mode generator on BUSI: entropy, the whole command, the duplicate finder, 7,800 images.
 
-python benchmarks/bmode.py DATA [entropy] [command] [duplicates] [many]
+python benchmarks/bmode.py DATA [entropy] [command] [duplicates] [copies] [many]
 
 DATA holds `busi/` and `busi-audit/`. The exit status is 1 if a target is missed.
 """
@@ -8,8 +8,6 @@ DATA holds `busi/` and `busi-audit/`. The exit status is 1 if a target is missed
 import argparse
 import io
 import itertools
-import resource
-import subprocess
 import sys
 import tempfile
 import time
@@ -18,27 +16,30 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
+from baseline import baseline_seconds
+from measure import measure_command
 from PIL import Image, ImageDraw
+from scipy import ndimage
 from skimage.filters.rank import entropy as rank_entropy
 
 from sonoset.generators.bmode import local_entropy
 from sonoset.generators.bmode.audit import read_audit
-from sonoset.generators.bmode.collection import read_collection
+from sonoset.generators.bmode.images import decode_grey
 from sonoset.generators.splits.groups import join
 from sonoset.generators.splits.scan_copies import find_duplicates
 from sonoset.generators.splits.scan_texture import views
 from sonoset.generators.world import World
-from sonoset.schemas import BmodeRecipe
+from sonoset.schemas import Acquisition, BmodeRecipe
 
 
 class Busi:
     def __init__(self, data: Path) -> None:
         self.folder = data / "busi"
-        collection = read_collection(self.folder, None, World())
-        names = [entry.name for entry in collection.entries]
-        self.labels = [entry.label for entry in collection.entries]
-        self.images = [collection.grey(name) for name in names]
-        audit = read_audit(next((data / "busi-audit").glob("*.csv")), names)
+        paths = sorted(path for path in self.folder.rglob("*.png") if "mask" not in path.name)
+        self.labels = [path.parent.name for path in paths]
+        self.images = [decode_grey(path.read_bytes()) for path in paths]
+        names = [path.relative_to(self.folder).as_posix() for path in paths]
+        audit = read_audit(data / "busi-audit/dataset_comment_list.csv", names)
         self.audit_groups = join(len(names), audit.pairs)
 
 
@@ -62,66 +63,64 @@ def entropy(busi: Busi) -> bool:
 
 
 def command(busi: Busi) -> bool:
+    acquisition = Acquisition.preset("ring20")
+    baseline = baseline_seconds([acquisition.water_map()] * 5, acquisition)
     with tempfile.TemporaryDirectory() as scratch:
-        wall, cpu = generate(busi.folder, Path(scratch, "out"))
-    print(f"All of BUSI on two ranks: {wall:.1f} s (target 60 s), with {cpu:.1f} s of CPU")
-    return wall < 60
+        run = measure_command(2, "generate", "bmode", busi.folder, "--out", Path(scratch, "out"))
+    print(
+        f"All of BUSI on two ranks: {run.seconds:.1f} s, or {run.seconds / baseline:.1f} B "
+        f"(target 40 B), and {run.peak_megabytes:.0f} MB a rank"
+    )
+    return run.seconds <= 40 * baseline
 
 
 def duplicates(busi: Busi) -> bool:
     met = report("BUSI", find_groups(busi.images), busi.audit_groups)
     screens = [on_a_screen(image) for image in busi.images]
     report("BUSI, all in one scanner's frame", find_groups(screens), busi.audit_groups)
-
-    # Edited copies of images that have no duplicate in the audit.
-    alone = np.flatnonzero(np.bincount(busi.audit_groups)[busi.audit_groups] == 1)
-    rng = np.random.default_rng(0)
-    chosen = rng.permutation(alone)[: 40 * len(EDITS)]
-    edits = np.repeat(list(EDITS), 40)
-    copies = [EDITS[edit](busi.images[i], rng) for i, edit in zip(chosen, edits, strict=True)]
-    groups = find_groups(busi.images + copies)
-    found = groups[chosen] == groups[len(busi.images) :]
-    for edit in EDITS:
-        print(f"  copies {edit}: {found[edits == edit].sum()} of 40 found")
     return met
 
 
+def copies(busi: Busi) -> bool:
+    """Edited copies of images that have no duplicate in the audit, among all of BUSI."""
+    alone = np.flatnonzero(np.bincount(busi.audit_groups)[busi.audit_groups] == 1)
+    rng = np.random.default_rng(0)
+    edits = np.repeat(list(EDITS), COPIES_PER_EDIT)
+    chosen = np.resize(rng.permutation(alone), len(edits))
+    made = [EDITS[edit](busi.images[i], rng) for i, edit in zip(chosen, edits, strict=True)]
+    groups = find_groups(busi.images + made)
+    found = groups[chosen] == groups[len(busi.images) :]
+    for edit in EDITS:
+        print(f"Copies {edit}: {found[edits == edit].sum()} of {COPIES_PER_EDIT} found")
+    report("BUSI among those copies", groups[: len(busi.images)], busi.audit_groups)
+    return all(found[edits == edit].mean() >= 0.95 for edit in EDITS)
+
+
 def many(busi: Busi) -> bool:
-    """13 unlike versions of BUSI, by mirroring, turning and negating it, at half size.
+    """BUSI and its negative, which is unlike it, each with four augmented copies, at half size.
 
     The maps are small here, to show the parts of the work that could grow faster than the rows.
     """
-    versions = list(itertools.product((False, True), (False, True), (0, 2), (0, 1)))[:13]
-    truth = {}
+    rng, truth = np.random.default_rng(0), {}
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        for version, (transposed, negated, turns, mirrored) in enumerate(versions):
-            for index, (image, label) in enumerate(zip(busi.images, busi.labels, strict=True)):
-                image = np.rot90(image.T if transposed else image, turns)[:, :: 1 - 2 * mirrored]
-                source = f"{label}/{version}-{index}.png"
-                (scratch / "in" / label).mkdir(parents=True, exist_ok=True)
-                small = Image.fromarray(255 - image if negated else image).reduce(2)
-                small.save(scratch / "in" / source, compress_level=1)
-                truth[source] = version * len(busi.images) + busi.audit_groups[index]
+        for index, (image, label) in enumerate(zip(busi.images, busi.labels, strict=True)):
+            (scratch / "in" / label).mkdir(parents=True, exist_ok=True)
+            small = np.asarray(Image.fromarray(image).reduce(2))
+            for negated, version in itertools.product((0, 1), range(5)):
+                own = 255 - small if negated else small
+                own = turned(mirrored(own, rng), rng) if version else own
+                source = f"{label}/{len(truth)}.png"
+                Image.fromarray(own).save(scratch / "in" / source, compress_level=1)
+                truth[source] = negated * len(busi.images) + busi.audit_groups[index]
         (scratch / "recipe.toml").write_text("image_size = 32\ntransform_size = 64\n")
-        wall, cpu = generate(scratch / "in", scratch / "out", "--recipe", scratch / "recipe.toml")
+        options = ["--out", scratch / "out", "--recipe", scratch / "recipe.toml", "--keep-names"]
+        run = measure_command(2, "generate", "bmode", scratch / "in", *options)
         rows = pq.read_table(scratch / "out" / "data", columns=["source", "group"]).to_pydict()
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-    print(f"{len(truth):,} images, two ranks: {wall:.0f} s, {cpu:.0f} s of CPU, {peak:.0f} MB each")
-    return report("Groups", rows["group"], [truth[source] for source in rows["source"]])
-
-
-def generate(source: Path, out: Path, *options: object) -> tuple[float, float]:
-    """Wall and CPU seconds of the command."""
-
-    def cpu() -> float:
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    launcher = ["mpiexec", "-n", "2", sys.executable, "-P", "-m", "sonoset.cli"]
-    arguments = ["generate", "bmode", source, "--out", out, *options]
-    start, cpu_start = time.perf_counter(), cpu()
-    subprocess.run([*launcher, *map(str, arguments)], check=True, capture_output=True)
-    return time.perf_counter() - start, cpu() - cpu_start
+    print(
+        f"{len(truth):,} images, two ranks: {run.seconds:.0f} s, {run.peak_megabytes:.0f} MB each"
+    )
+    return report("Groups", rows["group"], [truth[source] for source in rows["source"]], 75)
 
 
 def find_groups(images: list[np.ndarray]) -> np.ndarray:
@@ -130,7 +129,7 @@ def find_groups(images: list[np.ndarray]) -> np.ndarray:
     return join(len(images), find_duplicates(textures, BmodeRecipe().duplicate_threshold, World()))
 
 
-def report(title: str, found, audited) -> bool:
+def report(title: str, found, audited, most: int = 15) -> bool:
     def pairs(keys) -> int:
         return sum(size * (size - 1) // 2 for size in Counter(keys).values())
 
@@ -138,9 +137,9 @@ def report(title: str, found, audited) -> bool:
     print(
         f"{title}: {kept} of the audit's {pairs(audited)} pairs together "
         f"({kept / pairs(audited):.1%}, target 98%), precision {kept / pairs(found):.1%}, "
-        f"largest group {largest} (target 15)"
+        f"largest group {largest} (target {most})"
     )
-    return kept >= 0.98 * pairs(audited) and largest <= 15
+    return kept >= 0.98 * pairs(audited) and largest <= most
 
 
 def on_a_screen(image: np.ndarray) -> np.ndarray:
@@ -180,7 +179,32 @@ def compressed(image: np.ndarray, _: np.random.Generator) -> np.ndarray:
     return np.asarray(Image.open(buffer))
 
 
+def mirrored(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One of the seven other symmetries of a square."""
+    return np.asarray(Image.fromarray(image).transpose(Image.Transpose(rng.integers(7))))
+
+
+def turned(image: np.ndarray, rng: np.random.Generator, expand: bool = False) -> np.ndarray:
+    angle = rng.uniform(-20, 20)
+    return np.asarray(Image.fromarray(image).rotate(angle, Image.Resampling.BILINEAR, expand))
+
+
+def reflected(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return ndimage.rotate(image, rng.choice([-20, 20]), reshape=False, order=1, mode="reflect")
+
+
+COPIES_PER_EDIT = 40
 EDITS = {
+    "mirrored or turned by right angles": mirrored,
+    "turned by up to 20°, with black corners": turned,
+    "turned by 20°, with reflected corners": reflected,
+    "turned, on a larger canvas": lambda image, rng: turned(image, rng, expand=True),
+    "mirrored, turned and resized to 224 × 224": lambda image, rng: resized(
+        turned(mirrored(image, rng), rng), (224, 224)
+    ),
+    "mirrored, turned, cropped to 85% and enlarged": lambda image, rng: resized(
+        cropped(turned(image[:, ::-1], rng), 0.85, rng), image.shape
+    ),
     "shifted by up to 40 pixels and annotated": annotated,
     "halved, brightened and saved as JPEG": compressed,
     "cropped to 80% of each side": lambda image, rng: cropped(image, 0.8, rng),
@@ -192,7 +216,7 @@ EDITS = {
         cropped(image, 0.8, rng), image.shape
     ),
 }
-PARTS = {part.__name__: part for part in (entropy, command, duplicates, many)}
+PARTS = {part.__name__: part for part in (entropy, command, duplicates, copies, many)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft
 
-from .images import resize
+from ..readers.pictures import resize
 
 # Depth runs down the image, so an axial transform runs along axis 0.
 _AXES = {"plane": (0, 1), "gaussian": (0, 1), "axial": (0,), "lateral": (1,)}

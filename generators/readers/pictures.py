@@ -62,6 +62,12 @@ def decode_picture(data: bytes, shrink: float = 1) -> Image.Image:
         raise UnreadableImage(f"damaged ({error})") from error
 
 
+def resize(values: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Bilinear, with antialiasing, in float32. It never leaves the range of its input."""
+    image = Image.fromarray(values.astype(np.float32))
+    return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))
+
+
 def _open(data: bytes) -> Image.Image:
     too_large = UnreadableImage(f"more than {MAX_PIXELS:,} pixels")
     try:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft, ndimage
 
-from ..bmode.images import resize
+from ..readers.pictures import resize
 
 SIDE = 96
 """Of a thumbnail, in pixels."""
@@ -29,6 +29,12 @@ class Views(NamedTuple):
     """The whole frame as a square, which a resized copy shares."""
     to_scale: Texture
     """Shrunk by the same factor as all other images, which a cropped copy shares."""
+    aspect: float
+    """The frame's width over its height."""
+
+    @property
+    def textures(self) -> tuple[Texture, Texture]:
+        return self.stretched, self.to_scale
 
 
 def views(grey: np.ndarray, typical_side: float) -> Views:
@@ -36,7 +42,8 @@ def views(grey: np.ndarray, typical_side: float) -> Views:
     shrink = typical_side / SIDE
     middle = centre(grey, max(1, int(_MAX_SIDE * shrink)))
     height, width = (max(COARSENING, round(length / shrink)) for length in middle.shape)
-    return Views(_texture(resize(grey, SIDE, SIDE)), _texture(resize(middle, height, width)))
+    stretched, to_scale = resize(grey, SIDE, SIDE), resize(middle, height, width)
+    return Views(_texture(stretched), _texture(to_scale), grey.shape[1] / grey.shape[0])
 
 
 def centre(values: np.ndarray, side: int) -> np.ndarray:
@@ -46,14 +53,15 @@ def centre(values: np.ndarray, side: int) -> np.ndarray:
 
 def similarity(first: Views, second: Views) -> float:
     """The correlation at the best shift, less for a small overlap: 1 for a full, equal frame."""
-    return max(_correlation(a.fine, b.fine) for a, b in zip(first, second, strict=True))
+    pairs = zip(first.textures, second.textures, strict=True)
+    return max(correlation(a.fine, b.fine) for a, b in pairs)
 
 
 def zoomed_similarity(whole: Views, crop: Views) -> float:
     """As `similarity`, where `crop` was cut from `whole` and then resized."""
     sides = (round(SIDE * zoom) for zoom in _ZOOMS)
     enlarged = (resize(whole.stretched.fine, side, side) for side in sides)
-    return max(_correlation(each, crop.stretched.fine) for each in enlarged)
+    return max(correlation(each, crop.stretched.fine) for each in enlarged)
 
 
 def _texture(thumbnail: np.ndarray) -> Texture:
@@ -81,7 +89,7 @@ def _band_pass(
     return np.rint(even.clip(-1.5, 1.5) * _LEVELS_PER_DEVIATION).astype(np.int8)
 
 
-def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+def correlation(first: np.ndarray, second: np.ndarray) -> float:
     """r·√(overlap/SIDE²), whose spread between unrelated images is the same for any overlap."""
     first, second = first.astype(np.float32), second.astype(np.float32)
     lengths = list(zip(first.shape, second.shape, strict=True))

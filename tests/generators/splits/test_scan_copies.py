@@ -40,6 +40,27 @@ def test_each_kind_of_copy_joins_its_original_and_nothing_else(unrelated):
     assert groups(unrelated + copies) == [*range(30), *range(6)]
 
 
+def turned(image, angle, **options):
+    return np.asarray(Image.fromarray(image).rotate(angle, Image.Resampling.BILINEAR, **options))
+
+
+def test_mirrored_and_turned_copies_join_their_originals(unrelated):
+    copies = [np.asarray(Image.fromarray(unrelated[way]).transpose(way)) for way in Image.Transpose]
+    copies += [
+        turned(unrelated[7], 20),
+        turned(unrelated[8], -13, expand=True),
+        turned(unrelated[9][:, ::-1], -20, translate=(15, -10)),
+        resized(turned(np.rot90(unrelated[10]), 14), 128, 128),
+        resized(turned(unrelated[11], 17)[20:180, 24:216], 240, 200),
+    ]
+    assert groups(unrelated + copies) == [*range(30), *range(12)]
+
+
+def test_two_turned_copies_are_joined_without_their_original(unrelated):
+    copies = [turned(unrelated[0], -20), turned(unrelated[0][:, ::-1], -20)]
+    assert groups(copies + unrelated[1:4]) == [0, 0, 2, 3, 4]
+
+
 def test_a_frame_that_all_images_share_joins_none(unrelated):
     def on_screen(image):
         screen, sector = Image.new("L", (320, 260)), Image.new("L", SHAPE[::-1])
@@ -61,5 +82,11 @@ def test_two_long_clips_of_one_view_are_joined(unrelated):
 
 def test_blank_tiny_and_long_images_match_nothing(unrelated):
     noise = np.random.default_rng(0).integers(0, 256, (9, 4000), np.uint8)
-    odd = [np.zeros(SHAPE, np.uint8), np.full(SHAPE, 90, np.uint8), noise[:1, :1], noise, noise.T]
+    odd = [
+        np.zeros(SHAPE, np.uint8),
+        np.full(SHAPE, 90, np.uint8),
+        noise[:1, :1],
+        noise,
+        noise[::-1].T[::3],
+    ]
     assert groups(odd + unrelated[:3]) == list(range(8))
