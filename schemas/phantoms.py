@@ -1,6 +1,6 @@
 """The recipe and columns of a dataset made from label volumes of breasts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, PositiveFloat, ValidationError, field_validator, model_validator
@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat, ValidationError, field_validator, mod
 from .columns import Column
 from .details import Details
 from .errors import InputError
-from .maps import property_columns
+from .maps import GapFraction, PixelSize, SubjectPattern
 from .medium import PROPERTIES, SOUND_SPEED, Property
 from .recipe import RowCount
 from .scattering import ScatteringRecipe
@@ -17,7 +17,9 @@ from .tissues import (
     MAX_LABEL,
     MIN_LABEL,
     ROLES,
-    TISSUES,
+    STANDARD_TISSUES,
+    TISSUE_TABLES,
+    Distribution,
     Label,
     Tissue,
     TissueName,
@@ -42,12 +44,29 @@ class PhantomsDetails(Details):
     """The number of sections dropped for each reason."""
     reoriented: tuple[str, ...]
     """The volumes that do not lie as their header says."""
+    images: int = 0
+    """How many of `volumes` are two-dimensional label images."""
+    origins: tuple[str, ...] | None = None
+    """The collections that files proved to be from. None where that was not checked."""
+    visits_joined: bool = False
+    """Whether names were searched for a person's visits and folders, and not only for sides."""
+    parted_subjects: int = 0
+    """People whom an earlier version had put in several splits."""
+    fingerprints: dict[str, str] = Field(default_factory=dict)
+    """Of each volume of this or an earlier version, so that the next can recognise its copies."""
 
 
 class PhantomsRecipe(ScatteringRecipe):
     """Coronal sections of one breast each, with a speed for each tissue."""
 
     details_type: ClassVar[type[Details]] = PhantomsDetails
+    free_when_extending: ClassVar[frozenset[str]] = ScatteringRecipe.free_when_extending | {
+        "labels",
+        "subjects",
+        "subject_pattern",
+        "coronal_axis",
+        "pixel_size_mm",
+    }
 
     kind: Literal["phantoms"] = "phantoms"
     train: RowCount | None = None
@@ -58,10 +77,10 @@ class PhantomsRecipe(ScatteringRecipe):
     """By default, each diameter in each of up to 100 tumour-free rows of `test`."""
     validation_fraction: HeldOutFraction = 0.1
     test_fraction: HeldOutFraction = 0.1
-    gap_fraction: Annotated[float, Field(ge=0, le=0.25)] = 0.05
+    gap_fraction: GapFraction = 0.05
     """The slices dropped between blocks of different splits, as a share of the breast's depth."""
     size: Literal["auto", "fill", "true"] = "auto"
-    """`auto` keeps the true size on a clinical ring, and fills a smaller one."""
+    """`auto` keeps the true size in a scanner of clinical size, and fills a smaller one."""
     min_diameter_fraction: Annotated[float, Field(ge=0, le=1)] = 0.4
     """A section narrower than this share of its breast's widest is a sliver, and is dropped."""
     tumor_diameters_wavelengths: Annotated[
@@ -69,15 +88,29 @@ class PhantomsRecipe(ScatteringRecipe):
     ] = (0.2, 0.8, 1.3)
     labelled_tumors_in_training: bool = False
     attenuation: bool = False
+    density: bool = False
+    """This and `attenuation` give each tissue that property, and store its map."""
+    skin_thickness_mm: Annotated[float, Field(ge=0, le=20)] | None = None
+    """Replaces the skin of each section with one of this thickness, at the breast's true size."""
     coronal_axis: Literal[0, 1, 2] | None = None
     """The NumPy axis from nipple to chest, where neither skin nor header shows it."""
     voxel_size_mm: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
     """Along the NumPy axes, or one number for all three. It overrides the header."""
+    pixel_size_mm: PixelSize | None = None
+    """For files that state no size."""
     labels: str | dict[Label, str] = "auto"
     """The name of a shipped table, or the tissue or role of each label."""
-    tissues: Annotated[dict[TissueName, Tissue], Field(max_length=MAX_TISSUE_COUNT)] = TISSUES
+    tissue_table: Literal["paper", "anastasio"] = "paper"
+    """The values that `tissues` starts from: fixed, or drawn for each row and textured."""
+    tissues: Annotated[dict[TissueName, Tissue], Field(max_length=MAX_TISSUE_COUNT)] = Field(
+        default_factory=dict
+    )
+    texture_length_mm: Annotated[float, Field(gt=0, le=20)] = 0.21
+    """κ: the texture's correlation over a distance r in the map is exp(−r²/κ²)."""
     subjects: dict[str, str] = Field(default_factory=dict)
     """The person of each volume, by the volume's name, where names do not show it."""
+    subject_pattern: SubjectPattern | None = None
+    """A regular expression whose first group, searched in a file's name, is the person."""
 
     @property
     def keeps_true_size(self) -> bool:
@@ -94,13 +127,22 @@ class PhantomsRecipe(ScatteringRecipe):
             if each is SOUND_SPEED or getattr(self, name, False)
         )
 
-    def value_range(self, quantity: Property) -> tuple[float, float]:
-        """The least and the greatest value that a map of this property can hold."""
-        values = [quantity.in_water(self.acquisition)]
-        for tissue in self.tissues.values():
-            jitter = tissue.jitter_m_s if quantity is SOUND_SPEED else 0
-            values += [(tissue.value(quantity) or 0) + sign * jitter for sign in (-1, 1)]
-        return min(values), max(values)
+    @property
+    def all_tissues(self) -> dict[str, Tissue]:
+        """`tissues`, and then the other tissues of the table that a label may stand for."""
+        table = TISSUE_TABLES[self.tissue_table]
+        return self.tissues | {name: table[name] for name in table if name not in self.tissues}
+
+    @property
+    def draws_values(self) -> bool:
+        """Whether any tissue has a distribution for any property."""
+        values = (each.value(own) for each in self.tissues.values() for own in self.properties)
+        return any(isinstance(value, Distribution) for value in values)
+
+    @property
+    def recorded_properties(self) -> tuple[Property, ...]:
+        """Those of which a row stores each tissue's value."""
+        return self.properties if self.draws_values else (SOUND_SPEED,)
 
     @field_validator("voxel_size_mm", mode="before")
     @classmethod
@@ -118,16 +160,17 @@ class PhantomsRecipe(ScatteringRecipe):
                 'as in 1 = "fat"'
             ) from error
 
-    @field_validator("tissues", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _complete_tissues(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        tissues: dict[str, Any] = dict(TISSUES)
+    def _complete_tissues(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict) or not isinstance(given := fields.get("tissues", {}), dict):
+            return fields
+        table = TISSUE_TABLES.get(str(fields.get("tissue_table")), TISSUE_TABLES["paper"])
+        tissues: dict[str, Any] = {name: table[name] for name in STANDARD_TISSUES}
         for name in sorted(given):
-            is_change = name in TISSUES and isinstance(given[name], dict)
-            tissues[name] = TISSUES[name].model_dump() | given[name] if is_change else given[name]
-        return tissues
+            is_change = name in table and isinstance(given[name], dict)
+            tissues[name] = table[name].changed(given[name]) if is_change else given[name]
+        return fields | {"tissues": tissues}
 
     @model_validator(mode="after")
     def _check_labels(self) -> Self:
@@ -137,41 +180,43 @@ class PhantomsRecipe(ScatteringRecipe):
         if isinstance(self.labels, dict) and "water" not in table.values():
             raise InputError('labels must name the background too, as in 0 = "water"')
         for label, name in table.items():
-            if name not in (*ROLES, *self.tissues):
+            if name not in (*ROLES, *self.all_tissues):
                 raise InputError(
                     f"label {label} stands for {name!r}, which is none of "
-                    f"{', '.join((*ROLES, *self.tissues))}"
+                    f"{', '.join((*ROLES, *self.all_tissues))}"
                 )
+        known = TISSUE_TABLES[self.tissue_table]
         for name in self.tissues:
-            if name in ROLES or name not in (*TISSUES, *table.values()):
+            if name in ROLES or name not in (*known, *table.values()):
                 raise InputError(
-                    f"tissues.{name} is neither one of {', '.join(TISSUES)} nor a tissue of your "
+                    f"tissues.{name} is neither one of {', '.join(known)} nor a tissue of your "
                     "own that a label stands for"
                 )
         return self
 
     @model_validator(mode="after")
     def _check_properties(self) -> Self:
+        known = TISSUE_TABLES[self.tissue_table]
         for quantity in PROPERTIES.values():
-            if quantity is SOUND_SPEED or quantity.name not in type(self).model_fields:
-                continue
             for name, tissue in self.tissues.items():
                 stated = tissue.value(quantity)
-                default = TISSUES[name].value(quantity) if name in TISSUES else None
+                default = known[name].value(quantity) if name in known else None
                 if quantity in self.properties and stated is None:
                     raise InputError(f"tissues.{name} needs {tissue_field(quantity)}")
-                if quantity not in self.properties and stated != default:
+                if quantity not in self.properties and stated not in (default, None):
                     raise InputError(
                         f"the {quantity.label} of tissues.{name} needs {quantity.name} = true"
                     )
         return self
 
 
-def tissue_speed_name(tissue: str) -> str:
-    return f"{tissue}_speed_m_s"
+def tissue_column_name(tissue: str, quantity: Property) -> str:
+    return f"{tissue}_{tissue_field(quantity)}"
 
 
-def phantom_columns(recipe: PhantomsRecipe) -> tuple[Column, ...]:
+def phantom_columns(
+    recipe: PhantomsRecipe, tissues: Collection[str], ranges: Mapping[Property, tuple[float, float]]
+) -> tuple[Column, ...]:
     acquisition = recipe.acquisition
 
     def scalar(name: str, dtype: Any, description: str, **more: Any) -> Column:
@@ -180,9 +225,7 @@ def phantom_columns(recipe: PhantomsRecipe) -> tuple[Column, ...]:
     return (
         scalar("source", "string", "The volume, its coronal slice, and which breast in it."),
         scalar("group", "string", "The subject, block or slice that no other split shares."),
-        *property_columns(
-            acquisition, {each: recipe.value_range(each) for each in recipe.properties}
-        ),
+        *(quantity.column(acquisition, *limits) for quantity, limits in ranges.items()),
         Column(
             name="tumor_mask",
             dtype="uint8",
@@ -196,11 +239,11 @@ def phantom_columns(recipe: PhantomsRecipe) -> tuple[Column, ...]:
         scalar(
             "tumor_diameter_wavelengths",
             "float64",
-            "The inserted tumour's diameter, in wavelengths in water at the highest frequency.",
+            "The inserted tumour's diameter, in wavelengths in water at the highest frequency; "
+            "0 for none.",
             minimum=0,
-            nullable=True,
         ),
-        scalar("twin_id", "string", "The `test` row that lacks only that tumour.", nullable=True),
+        scalar("twin_id", "string", "The `test` row that lacks only that tumour; empty for none."),
         scalar("flipped", "bool", "Whether the section was mirrored left to right, then turned."),
         scalar(
             "rotation_deg",
@@ -212,12 +255,16 @@ def phantom_columns(recipe: PhantomsRecipe) -> tuple[Column, ...]:
         scalar(
             "magnification",
             "float64",
-            "Size in the map over true size, where the voxel size is known.",
+            "Size in the map over true size; 0 where the voxel size is unknown.",
             minimum=0,
-            nullable=True,
         ),
         *(
-            scalar(tissue_speed_name(name), "float64", f"The row's speed for {name}, in m/s.")
-            for name in recipe.tissues
+            scalar(
+                tissue_column_name(name, quantity),
+                "float64",
+                f"The row's {quantity.label} for {name}, in {quantity.unit}.",
+            )
+            for quantity in recipe.recorded_properties
+            for name in tissues
         ),
     )

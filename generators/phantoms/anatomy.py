@@ -1,4 +1,4 @@
-"""What a volume's own surface says: which label is skin, and where the nipple points.
+"""A volume's labels and surface, and the orientation that its skin shows.
 
 Skin covers a breast everywhere but at the chest, so its outward normals add up to a vector that
 points away from the chest. Headers often lose the orientation; the skin does not.
@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...schemas.errors import InputError
-from ...schemas.tissues import LABEL_TABLES
 from .volume import Orientation, Volume
 
 MIN_OPEN_SHARE = 0.5
@@ -22,25 +21,35 @@ MIN_LEAD_OVER_OTHER_AXES = 2
 
 @dataclass(frozen=True)
 class Surface:
-    faces: Counter[tuple[float, int, int]]
+    labels: frozenset[int]
+    """Every label that the volume holds."""
+    faces: Counter[tuple[int, int, int]]
     """How many voxels touch water, by label, stored axis and the water's side (−1 or 1)."""
     profiles: tuple[NDArray[np.int64], ...]
     """For each stored axis, the voxels of tissue at each index."""
+
+    def covering_label(self) -> int | None:
+        """The label that makes up most of the surface, as skin does, if any does."""
+        exposed: Counter[int] = Counter()
+        for (label, _, _), number in self.faces.items():
+            exposed[label] += number
+        return next((each for each, count in exposed.items() if count > exposed.total() / 2), None)
 
     def depth(self, axis: int) -> int:
         return int(np.count_nonzero(self.profiles[axis]))
 
 
 def measure_surface(volume: Volume, water_labels: Collection[int]) -> Surface:
-    faces: Counter[tuple[float, int, int]] = Counter()
+    faces: Counter[tuple[int, int, int]] = Counter()
+    held: set[int] = set()
     profiles = tuple(np.zeros(length, dtype=np.int64) for length in volume.shape)
 
     def count(axis: int, labels: tuple[Any, Any], is_tissue: tuple[Any, Any]) -> None:
-        """Of the faces between two arrays of neighbours along `axis`, the lower one first."""
+        """Count the faces between tissue and water in two arrays of neighbours along `axis`."""
         for side, own, other in ((1, 0, 1), (-1, 1, 0)):
             exposed = labels[own][is_tissue[own] > is_tissue[other]]
             for label, number in zip(*np.unique(exposed, return_counts=True), strict=True):
-                faces[float(label), axis, side] += int(number)
+                faces[int(label), axis, side] += int(number)
 
     previous = None
     for index in range(volume.shape[0]):
@@ -48,8 +57,8 @@ def measure_surface(volume: Volume, water_labels: Collection[int]) -> Surface:
         tissue = np.ones(plane.shape, dtype=bool)
         for label in water_labels:
             tissue &= plane != label
-        if plane.dtype.kind == "f" and (strays := plane[plane != np.rint(plane)]).size:
-            raise InputError(f"{volume.name} holds {strays[0]:g}, and labels are whole numbers.")
+        flat = plane.ravel()
+        held.update(np.unique(flat[1:][flat[1:] != flat[:-1]]).tolist(), flat[:1].tolist())
         if previous:
             count(0, (previous[0], plane), (previous[1], tissue))
         count(1, (plane[:-1], plane[1:]), (tissue[:-1], tissue[1:]))
@@ -59,32 +68,16 @@ def measure_surface(volume: Volume, water_labels: Collection[int]) -> Surface:
         profiles[1][:] += rows
         profiles[2][:] += tissue.view(np.uint8).sum(axis=0, dtype=np.uint16)
         previous = plane, tissue
-    return Surface(faces, profiles)
-
-
-def recognise_table(name: str, surface: Surface) -> str:
-    """The shipped table whose skin is what covers this volume."""
-    exposed: Counter[float] = Counter()
-    for (label, _, _), number in surface.faces.items():
-        exposed[label] += number
-    for table_name, table in LABEL_TABLES.items():
-        skin = sum(exposed[label] for label, tissue in table.items() if tissue == "skin")
-        if skin > exposed.total() / 4:
-            return table_name
-    seen = ", ".join(f"{label:g}" for label, _ in exposed.most_common(5)) or "none"
-    raise InputError(
-        f"The labels of {name} follow no table that sonoset knows (next to label 0 lie: {seen}). "
-        "Give each label's tissue under [labels] in a recipe."
-    )
+    return Surface(frozenset(held), faces, profiles)
 
 
 def orient(
     volume: Volume, surface: Surface, table: Mapping[int, str], coronal_axis: int | None
 ) -> Orientation:
-    """By the recipe's axis, else by the skin where it leaves no doubt, else by the header."""
+    """Orient by the recipe's axis, else by the skin if it leaves no doubt, else by the header."""
     skin = np.zeros((3, 2))
     for (label, axis, side), number in surface.faces.items():
-        if table.get(label) == "skin":  # type: ignore[call-overload]
+        if table.get(label) == "skin":
             skin[axis, int(side > 0)] += number
     outward = skin[:, 1] - skin[:, 0]
     is_open = np.abs(outward) > MIN_OPEN_SHARE * skin.sum(axis=1)
@@ -92,9 +85,7 @@ def orient(
     second, best = np.argsort(area)[1:].tolist()
 
     stated = volume.orientation
-    if stated and volume.table:
-        axis = stated.axes[0]
-    elif coronal_axis is not None:
+    if coronal_axis is not None:
         axis = volume.numpy_axes[coronal_axis]
     elif is_open[best] and area[best] > MIN_LEAD_OVER_OTHER_AXES * area[second]:
         axis = best

@@ -31,7 +31,7 @@ class _Track:
     sections: list[Section] = field(default_factory=list)
     areas: list[int] = field(default_factory=list)
     across: float = 0.0
-    """Where it was last seen along x."""
+    """The x of its centre in its latest slice."""
 
 
 def find_breasts(
@@ -98,7 +98,7 @@ def _joins_body(parents: list[_Track], area: int, is_clean: bool, depth: int) ->
 
 
 def _breasts(tracks: list[_Track]) -> list[_Track]:
-    """The bulkiest track, and another of its order that lies beside it: not a belly or an arm."""
+    """The largest track, and a second of similar size beside it. A belly or an arm is neither."""
     tracks = sorted((each for each in tracks if each.sections), key=lambda each: -sum(each.areas))
     if not tracks:
         return []

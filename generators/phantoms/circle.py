@@ -1,4 +1,4 @@
-"""The smallest circle around a section, which decides its place and size in the ring."""
+"""The smallest circle around a section, which decides its place and size in the region."""
 
 import itertools
 

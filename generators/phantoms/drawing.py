@@ -2,13 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from scipy import ndimage
 
 from ...schemas.phantoms import PhantomsRecipe
-from .codes import Codes
+from .codes import FAT, SKIN, WATER, Codes
 
 
 @dataclass(frozen=True)
@@ -27,16 +30,18 @@ class Placement:
         """The distance within the breast from one node to the next."""
         return _fit(self.circle[2], self.pixel_size, self.recipe)[0]
 
-    def draw(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
+    def draw(self, values: NDArray[Any]) -> NDArray[np.float32]:
         """The bilinear image of `values[codes]`, shape (N, N), where water's value is zero.
 
         A section finer than the grid is first averaged over blocks of up to a node's size, as
         thin skin would otherwise fall between the nodes.
         """
         spacing, blocks, _ = _fit(self.circle[2], self.pixel_size, self.recipe)
-        # Pillow repeats the outermost blocks, and averages a partial one over its own area.
-        padded = np.pad(self.codes, [(block, 2 * block) for block in blocks])
-        image = Image.fromarray(values.take(padded)).reduce((blocks[1], blocks[0]))
+        codes, skin_shares = self._pixels
+        pixels = values.astype(np.float32).take(codes)
+        if skin_shares is not None:
+            pixels += skin_shares * (np.float32(values[SKIN]) - pixels)
+        image = Image.fromarray(pixels).reduce((blocks[1], blocks[0]))
 
         size = self.recipe.acquisition.grid_size
         angle, mirror = math.radians(self.rotation_deg), -1 if self.flipped else 1
@@ -51,6 +56,23 @@ class Placement:
             (size, size), Image.Transform.AFFINE, coefficients, Image.Resampling.BILINEAR
         )
         return np.asarray(drawn)
+
+    @cached_property
+    def _pixels(self) -> tuple[NDArray[np.intp], NDArray[np.float32] | None]:
+        """The codes in a margin of water, and the share of each pixel that a new skin takes."""
+        _, blocks, _ = _fit(self.circle[2], self.pixel_size, self.recipe)
+        # Pillow repeats the outermost blocks, and averages a partial one over its own area.
+        codes = np.pad(self.codes, [(block, 2 * block) for block in blocks]).astype(np.intp)
+        if self.recipe.skin_thickness_mm is None:
+            return codes, None
+        # Water inside the breast gets no skin.
+        waters, _ = ndimage.label(codes == WATER)
+        distances = ndimage.distance_transform_edt(waters != waters[0, 0], self.pixel_size)
+        # The outline lies half a pixel from the water's centres, so a pixel covers the depths from
+        # its distance less one pixel to its distance.
+        shares = 1 + (self.recipe.skin_thickness_mm - distances) / min(self.pixel_size)
+        codes[codes == SKIN] = FAT
+        return codes, (shares.clip(0, 1) * (distances > 0)).astype(np.float32)
 
 
 def fits_region(radius: float, pixel_size: tuple[float, float], recipe: PhantomsRecipe) -> bool:

@@ -2,9 +2,9 @@
 
 import tempfile
 import weakref
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from ...schemas.errors import SonosetError
+from ...schemas.errors import InputError, SonosetError
 from ...schemas.phantoms import PhantomsRecipe
 from ..readers.listing import SourceFile
 from ..world import World
@@ -25,16 +25,28 @@ class Library:
         self._size = 0
 
     def read_volumes(
-        self, files: Sequence[SourceFile], recipe: PhantomsRecipe, world: World
+        self,
+        files: Sequence[SourceFile],
+        excluded: Collection[str],
+        recipe: PhantomsRecipe,
+        world: World,
     ) -> list[Survey]:
-        """Collective. Each volume is read once, by one rank, which sends its sections to all."""
+        """Call on every rank. Each volume is read by one rank, which sends its sections to all.
 
-        def read(file: SourceFile) -> tuple[int, Survey]:
-            survey, packed = survey_volume(file, recipe)
+        An excluded file is read only so that its copies can be recognised, and may be unreadable.
+        """
+
+        def read(file: SourceFile) -> tuple[int, Survey] | None:
+            try:
+                survey, packed = survey_volume(file, recipe)
+            except InputError:
+                if file.name in excluded:
+                    return None
+                raise
             self._add(survey, packed)
             return world.rank, survey
 
-        found = world.map(read, files, "Reading volumes")
+        found = [each for each in world.map(read, files, "Reading volumes") if each]
         world.on_each(lambda: self._exchange(found, world))
         return [survey for _, survey in found]
 
@@ -49,8 +61,8 @@ class Library:
             if not (world.comm and survey.sections.size):
                 continue
             size = int(survey.sections["end"][-1])
-            own = self._read(survey, 0, size) if world.rank == reader else None
-            packed = world.comm.bcast(own, root=reader)
+            own = self._read(survey, 0, size) if world.rank == reader else b""
+            packed = world.broadcast(own, reader)
             try:
                 self._add(survey, packed)
             except SonosetError as error:

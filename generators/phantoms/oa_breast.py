@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...schemas.errors import InputError, import_extra
+from ...schemas.errors import InputError
+from ..readers.arrays import open_hdf5
 from ..readers.listing import SourceFile
 from .volume import Orientation, Volume
 
@@ -47,33 +48,27 @@ def read_dat(file: SourceFile) -> Volume:
         ),
         VOXEL_SIZE_MM,
         Orientation((2, 0, 1)),
-        "oa-breast",
     )
 
 
 @contextlib.contextmanager
-def open_hdf5(file: SourceFile) -> Iterator[Volume]:
-    h5py = import_extra("h5py", "volumes")
-    try:
-        # The cache holds a layer of chunks, which would otherwise be unpacked for each plane.
-        with h5py.File(file.path, "r", locking=False, rdcc_nbytes=32 * 2**20) as store:
-            labels = store.get(HDF5_DATASET)
-            if not isinstance(labels, h5py.Dataset) or labels.dtype.kind not in "iuf":
-                raise InputError(f"{file.name} has no numeric dataset {HDF5_DATASET!r}.")
-            orientation = _orientation_of(file, labels.shape or ())
-            yield Volume(
-                file.name, labels.shape, labels.__getitem__, VOXEL_SIZE_MM, orientation, "oa-breast"
+def open_oa_hdf5(file: SourceFile) -> Iterator[Volume]:
+    with open_hdf5(file) as store:
+        labels = store.get(HDF5_DATASET)
+        if not hasattr(labels, "dtype") or labels.dtype.kind not in "iuf":
+            raise InputError(f"{file.name} has no numeric dataset {HDF5_DATASET!r}.")
+        if not (orientation := orientation_of(labels.shape or ())):
+            expected = ", ".join(f"{case} {shape}" for case, shape in CASE_SHAPES.items())
+            raise InputError(
+                f"{file.name} has the shape {labels.shape}, and OA-Breast's are, in any order: "
+                f"{expected}."
             )
-    except OSError as error:
-        raise InputError(f"{file.name} cannot be read as HDF5 ({error}).") from error
+        yield Volume(file.name, labels.shape, labels.__getitem__, VOXEL_SIZE_MM, orientation)
 
 
-def _orientation_of(file: SourceFile, shape: tuple[int, ...]) -> Orientation:
-    """Each case's three lengths differ, so the shape tells the order of the axes."""
+def orientation_of(shape: tuple[int, ...]) -> Orientation | None:
+    """Each case's three lengths differ, so a case's shape tells the order of its axes."""
     for down, across, coronal in CASE_SHAPES.values():
         if sorted(shape) == sorted((down, across, coronal)):
             return Orientation(tuple(map(shape.index, (coronal, down, across))))
-    expected = ", ".join(f"{case} {shape}" for case, shape in CASE_SHAPES.items())
-    raise InputError(
-        f"{file.name} has the shape {shape}, and OA-Breast's are, in any order: {expected}."
-    )
+    return None

@@ -1,166 +1,254 @@
 """From label volumes to the plan of a dataset."""
 
 import hashlib
-import itertools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from ...schemas.errors import InputError
-from ...schemas.manifest import Credit, LeftOut, Provenance
-from ...schemas.phantoms import PhantomsDetails, PhantomsRecipe, phantom_columns
+from ...schemas.manifest import Provenance
+from ...schemas.medium import SOUND_SPEED
+from ...schemas.phantoms import PhantomsDetails, PhantomsRecipe, phantom_columns, tissue_column_name
 from ...schemas.recipe import SPLITS, TUMOR_SPLIT
-from ...schemas.tissues import LABEL_TABLES
+from ...schemas.tissues import LABEL_TABLES, Tissue
+from ..exclusions import Exclusions
 from ..plan import Plan, digest
-from ..splits.blocks import Partition, partition
-from ..splits.people import identify_people
+from ..previous import POSITION, Previous, is_excluded, whole_and_parts
+from ..splits.volume_splits import Partition, Sections, partition
 from ..world import World
+from .draws import value_ranges
+from .label_tables import COLLECTIONS
 from .library import Library
 from .order import RowOrder
 from .row_maker import PhantomRows
-from .sources import find_volumes, stem_of
+from .selection import Selection, earlier_details, select_volumes
+from .sources import stem_of
 from .survey import Survey
+from .twins import Twin, choose_twins
 
-DEFAULT_TWIN_COUNT = 100
-
-CREDITS = {
-    "oa-breast": Credit(
-        name="OA-Breast",
-        url="https://anastasio.bioengineering.illinois.edu/downloadable-content/oa-breast-database/",
-        citation="Lou et al. (2017)",
-    ),
-    "pelicano": Credit(
-        name="MRI-derived breast models",
-        citation="Pelicano et al., Sensors 21:8265 and PLoS One 19:e0302974",
-    ),
-}
+MIN_SECTIONS_TO_SPLIT = 10
+NO_EXCLUSIONS = Exclusions()
 
 
-def plan_phantoms(recipe: PhantomsRecipe, sources: Sequence[Path], world: World) -> Plan:
-    """Every rank calls this. The source `synthetic`, if no such file exists, is built in."""
-    files = world.on_root(lambda: find_volumes(sources))
-    if strays := sorted(set(recipe.subjects) - {file.name for file in files}):
-        raise InputError(
-            f"The recipe's subjects name {strays[0]}, which is no volume here; "
-            f"the first is called {files[0].name}."
-        )
+def plan_phantoms(
+    recipe: PhantomsRecipe,
+    sources: Sequence[Path],
+    world: World,
+    *,
+    previous: Previous | None = None,
+    exclude: Exclusions = NO_EXCLUSIONS,
+) -> Plan:
+    """Plan a dataset of sections of breasts. Call on every rank.
+
+    Args:
+        recipe: The tissues, the splits and the acquisition.
+        sources: Files or folders of label volumes or label images. The source `synthetic`, if no
+            such file exists, is built in.
+        world: The ranks, which share the reading.
+        previous: The version to extend, whose volumes must be among the sources.
+        exclude: Volumes or sections to leave out.
+
+    Returns:
+        The plan, whose rows hold float32 maps of shape (N, N).
+    """
     library = Library()
-    surveys, subjects, left_out = _usable(library.read_volumes(files, recipe, world), recipe)
-    parts = partition([survey.sections for survey in surveys], subjects, recipe)
+    selection = select_volumes(recipe, sources, library, world, previous, exclude)
+    surveys, kept = selection.surveys, previous.without(selection.excluded) if previous else None
+    volumes = [_sections_of(each, selection.cohort.subjects[each.file.name]) for each in surveys]
+    parts = partition(volumes, selection.cohort, recipe, previous)
+    sections = [(survey, number) for survey in surveys for number in range(len(survey.sections))]
+    names = [source for volume in volumes for source in volume.sources]
+    _check_excluded_sections(names, selection)
 
-    orders = {}
-    for split in SPLITS:
-        wanted = getattr(recipe, split)
-        orders[split] = RowOrder(split, wanted, parts, recipe.seed)
-        if wanted != 0 and not orders[split].section_count:
-            raise InputError(
-                f"No slice is left for {split}, once tumours and the gaps between splits are "
-                f"dropped. Add volumes, try another seed, or leave it out with --{split} 0."
-            )
-    twins, tumor_rows = _twins(recipe, orders["test"], surveys)
-    rows = PhantomRows(recipe, surveys, library, parts, orders, twins)
-    if tumor_rows:
+    is_wanted = np.array([not is_excluded(name, selection.excluded) for name in names])
+    orders, counts = {}, {}
+    for number, split in enumerate(SPLITS):
+        own = np.flatnonzero((parts.splits == number) & is_wanted)
+        shown = Counter(kept.column(split, "source") if kept else ())
+        uses = np.array([shown[names[each]] for each in own], dtype=np.intp)
+        orders[split] = RowOrder(
+            split, recipe.seed, own, uses, kept.next_index(split) if kept else 0
+        )
+        counts[split] = _row_count(split, recipe, orders[split], shown.total(), len(names), kept)
+
+    has_tumor = np.concatenate([volume.has_tumor for volume in volumes])
+    upright = _upright_test_rows(orders["test"], counts["test"], names, kept)
+    twins = choose_twins((each for each in upright if not has_tumor[each.section]), recipe, kept)
+    tissues = _tissues_in_use(recipe, surveys, previous)
+    ranges = value_ranges(recipe, tissues)
+    rows = PhantomRows(recipe, tissues, ranges, library, sections, parts.groups, orders, twins)
+    if kept:
+        world.on_root(lambda: _check_kept_rows(rows, names, kept))
+    if twins.rows:
         # Tumours that fit nowhere are refused now, and not after all the other splits are solved.
         world.on_root(lambda: len(next(rows(TUMOR_SPLIT, range(1)))))
-    elif orders["test"].row_count and recipe.test_tumor is None:
-        world.progress.note("Every test row has a tumour already, so there is no test_tumor.")
+    elif counts["test"] and recipe.test_tumor is None:
+        world.progress.note("No row of test is free of tumour, so there is no test_tumor.")
 
-    details = _details(surveys, parts, orders)
+    details = _details(selection, volumes, parts, orders, previous)
     _report(details, world)
-    credits = tuple(each for table, each in CREDITS.items() if table in details.label_tables)
+    credits = [COLLECTIONS[origin].credit for origin in details.origins or ()]
     contents = [
         (each.file.name, each.digest, each.pixel_size, hashlib.sha256(each.sections).hexdigest())
         for each in surveys
     ]
     return Plan(
-        columns=phantom_columns(recipe),
-        split_rows={split: orders[split].row_count for split in SPLITS} | {TUMOR_SPLIT: tumor_rows},
+        columns=phantom_columns(recipe, tissues, ranges),
+        split_rows=counts | {TUMOR_SPLIT: twins.row_count},
         rows=rows,
         inputs_digest=digest(contents),
-        provenance=Provenance(credits=credits, left_out=tuple(left_out), details=details),
+        provenance=Provenance(
+            credits=tuple(filter(None, credits)),
+            left_out=tuple(selection.left_out),
+            details=details,
+        ),
+        excluded=selection.excluded,
+        amend=rows.amend,
     )
 
 
-def _usable(
-    surveys: Sequence[Survey], recipe: PhantomsRecipe
-) -> tuple[list[Survey], list[str], list[LeftOut]]:
-    """The distinct volumes that have sections, the subject of each, and the other volumes."""
-    kept: dict[str, Survey] = {}
-    left_out, copies = [], []
-    for survey in surveys:
-        if survey.dropped["too_wide"] and not survey.sections.size:
-            reason = "at its true size, no slice fits in the ring"
-        elif not survey.sections.size:
-            reason = "no coronal slice shows a whole breast, apart from the chest and not a sliver"
-        elif survey.digest in kept:
-            reason = f"the same labels as {kept[survey.digest].file.name}"
-            copies.append((kept[survey.digest].file.name, survey.file.name))
-        else:
-            kept[survey.digest] = survey
-            continue
-        left_out.append(LeftOut(source=survey.file.name, reason=reason))
-    if not kept:
-        raise InputError(f"No volume can be used. {left_out[0].source}: {left_out[0].reason}.")
-    stems = {survey.file.name: stem_of(survey.file.name) for survey in surveys}
-    people = identify_people(stems, recipe.subjects, copies)
-    return list(kept.values()), [people[each.file.name] for each in kept.values()], left_out
+def _sections_of(survey: Survey, subject: str) -> Sections:
+    return Sections(
+        stem=stem_of(survey.file.name),
+        subject=subject,
+        is_image=survey.is_image,
+        sources=[survey.source(number) for number in range(len(survey.sections))],
+        depths=survey.sections["depth"].astype(np.intp),
+        has_tumor=survey.sections["has_tumor"],
+    )
 
 
-def _twins(
-    recipe: PhantomsRecipe, test: RowOrder, surveys: Sequence[Survey]
-) -> tuple[list[int], int]:
-    """The test rows that take tumours, and how many rows that makes."""
+def _check_excluded_sections(names: Sequence[str], selection: Selection) -> None:
+    known, volumes = set(names), {survey.file.name for survey in selection.surveys}
+    for name in sorted(selection.excluded):
+        if name not in known and name.rpartition("#")[0] in volumes:
+            raise InputError(f"--exclude names {name}, and that volume has no such section.")
 
-    def is_tumor_free(index: int) -> bool:
-        volume, section, _ = test[index]
-        return not surveys[volume].sections["has_tumor"][section]
 
-    sizes = len(recipe.tumor_diameters_wavelengths)
-    wanted = DEFAULT_TWIN_COUNT * sizes if recipe.test_tumor is None else recipe.test_tumor
-    candidates = filter(is_tumor_free, range(min(test.row_count, test.section_count)))
-    twins = list(itertools.islice(candidates, -(-wanted // sizes)))
-    if recipe.test_tumor and not twins:
-        raise InputError("test_tumor needs a tumour-free row in test, and there is none.")
-    return twins, len(twins) * sizes if recipe.test_tumor is None else wanted
+def _check_kept_rows(rows: PhantomRows, names: Sequence[str], kept: Previous) -> None:
+    """Draw one kept row of each volume again, to prove that it is the same volume, read alike."""
+    section_of = {name: number for number, name in enumerate(names)}
+    for split in SPLITS:
+        sources = kept.column(split, "source")
+        firsts: dict[str, int] = {}
+        for source, position in zip(sources, kept.column(split, POSITION), strict=True):
+            firsts.setdefault(whole_and_parts(source)[-1], position)
+        changed = [source for source in sources if source not in section_of] or [
+            stored["source"]
+            for stored in kept.read_rows(split, list(firsts.values()))
+            if not rows.redraws(stored, section_of[stored["source"]])
+        ]
+        if changed:
+            raise InputError(
+                f"The sources no longer give {kept.name}'s row of {changed[0]}. The volume has "
+                "changed, or the recipe reads its labels or its axes in another way."
+            )
+
+
+def _row_count(
+    split: str,
+    recipe: PhantomsRecipe,
+    order: RowOrder,
+    kept_rows: int,
+    all_sections: int,
+    kept: Previous | None,
+) -> int:
+    """As the recipe asks, or else the kept rows and one for each section that has none yet."""
+    wanted = getattr(recipe, split)
+    if wanted is None:
+        is_starved = not kept and all_sections >= MIN_SECTIONS_TO_SPLIT
+    else:
+        is_starved = wanted > kept_rows
+    if is_starved and not order.sections.size:
+        raise InputError(
+            f"No slice is left for {split}, once tumours and the gaps between splits are "
+            f"dropped. Add volumes, try another seed, set labelled_tumors_in_training = true in a "
+            f"recipe, or give --{split} {kept_rows}."
+        )
+    return kept_rows + order.unused if wanted is None else wanted
+
+
+def _upright_test_rows(
+    order: RowOrder, count: int, names: Sequence[str], kept: Previous | None
+) -> Iterator[Twin]:
+    """The rows of `test` that show a section as it is, an earlier version's first."""
+    new_rows = count
+    if kept:
+        usable = {names[section]: int(section) for section in order.sections}
+        columns = (kept.column("test", name) for name in ("id", "source", "rotation_deg"))
+        for own_id, source, rotation_deg in zip(*columns, strict=True):
+            if not rotation_deg and source in usable:
+                yield Twin(int(own_id.rpartition("-")[2]), usable[source])
+        new_rows -= kept.row_count("test")
+    for index in range(order.start, order.start + min(new_rows, order.unused)):
+        yield Twin(index, order[index][0])
+
+
+def _tissues_in_use(
+    recipe: PhantomsRecipe, surveys: Sequence[Survey], previous: Previous | None
+) -> dict[str, Tissue]:
+    """The recipe's tissues, and any other that a volume holds or an earlier version records."""
+    columns = {column.name for column in previous.manifest.columns} if previous else set()
+    used = set(recipe.tissues).union(*(survey.tissues for survey in surveys))
+    return {
+        name: tissue
+        for name, tissue in recipe.all_tissues.items()
+        if name in used or tissue_column_name(name, SOUND_SPEED) in columns
+    }
 
 
 def _details(
-    surveys: Sequence[Survey], parts: Partition, orders: Mapping[str, RowOrder]
+    selection: Selection,
+    volumes: Sequence[Sections],
+    parts: Partition,
+    orders: Mapping[str, RowOrder],
+    previous: Previous | None,
 ) -> PhantomsDetails:
-    tables = Counter(survey.table for survey in surveys)
-    subjects = {
-        split: {
-            subject
-            for subject, numbers in zip(parts.subjects, parts.splits, strict=True)
-            if (numbers == number).any()
-        }
-        for number, split in enumerate(SPLITS)
-    }
+    surveys, earlier = selection.surveys, earlier_details(previous)
+    subjects = [volume.subject for volume in volumes for _ in volume.sources]
+    origins = Counter(survey.origin for survey in surveys)
     return PhantomsDetails(
         volumes=len(surveys),
-        synthetic_volumes=tables["synthetic"],
-        label_tables=tuple(sorted(tables)),
-        subjects=len(set(parts.subjects)),
+        synthetic_volumes=origins["synthetic"],
+        label_tables=tuple(
+            sorted({*(each.table for each in surveys), *(earlier.label_tables if earlier else ())})
+        ),
+        subjects=len(set(subjects)),
         split_unit=parts.unit,
-        split_subjects={split: len(subjects[split]) for split in SPLITS},
-        split_sections={split: orders[split].section_count for split in SPLITS},
+        split_subjects={
+            split: len({subjects[at] for at in orders[split].sections}) for split in SPLITS
+        },
+        split_sections={split: len(orders[split].sections) for split in SPLITS},
         dropped_sections=dict(sum((each.dropped for each in surveys), parts.dropped)),
         reoriented=tuple(each.file.name for each in surveys if each.overrules_header),
+        images=sum(survey.is_image for survey in surveys),
+        origins=tuple(sorted(filter(None, origins))),
+        visits_joined=True,
+        parted_subjects=len(selection.cohort.parted.intersection(subjects)),
+        fingerprints=dict(selection.fingerprints),
     )
 
 
 def _report(details: PhantomsDetails, world: World) -> None:
-    world.progress.note(
+    note = world.progress.note
+    note(
         f"{sum(details.split_sections.values()):,} sections of {details.subjects:,} "
         f"subject(s), split by {details.split_unit}."
     )
     for name in sorted(LABEL_TABLES.keys() & details.label_tables):
         labels = ", ".join(f"{label} {tissue}" for label, tissue in LABEL_TABLES[name].items())
-        world.progress.note(f"Labels and credit are {name}'s: {labels}.")
+        note(f"The labels follow the table {name}: {labels}.")
     if reoriented := details.reoriented:
-        world.progress.note(
+        note(
             f"{len(reoriented):,} volume(s), such as {reoriented[0]}, do not lie as their header "
             "says, and were sliced as their skin or the recipe shows."
         )
     if too_wide := details.dropped_sections.get("too_wide"):
-        world.progress.note(f"{too_wide:,} section(s) are wider than the ring, and are left out.")
+        note(f"{too_wide:,} section(s) are too wide for the scanner, and are left out.")
+    if details.parted_subjects:
+        note(
+            f"The earlier version leaks: {details.parted_subjects:,} of its subjects are one "
+            "person with another. They get no new rows. To end the leak, --exclude one of them."
+        )

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,85 +11,135 @@ from scipy import ndimage
 
 from ...schemas.columns import row_id
 from ...schemas.errors import InputError
-from ...schemas.medium import SOUND_SPEED
-from ...schemas.phantoms import PhantomsRecipe, tissue_speed_name
+from ...schemas.medium import SOUND_SPEED, Property
+from ...schemas.phantoms import PhantomsRecipe, tissue_column_name
 from ...schemas.recipe import TUMOR_SPLIT
-from ...schemas.tissues import tissue_field
+from ...schemas.tissues import Tissue
+from ..maps.mixing import Map, Ranges, averaged
 from ..plan import Row, seeded_rng
-from ..splits.blocks import Partition
 from .codes import code_names
 from .drawing import Placement
+from .draws import draw_value, texture
 from .library import Library
 from .order import RowOrder
 from .survey import Survey
+from .twins import Twins
+
+TissueValues = dict[Property, dict[str, float]]
 
 
 @dataclass(frozen=True)
 class PhantomRows:
     recipe: PhantomsRecipe
-    surveys: Sequence[Survey]
+    tissues: Mapping[str, Tissue]
+    """Those that the rows record."""
+    ranges: Ranges
     library: Library
-    partition: Partition
+    sections: Sequence[tuple[Survey, int]]
+    """Each section's volume and its number there. Orders and twins index this."""
+    groups: Sequence[str]
     orders: Mapping[str, RowOrder]
-    twins: Sequence[int]
-    """The tumour-free rows of `test` that take the inserted tumours, in turn."""
+    twins: Twins
 
     def __call__(self, split: str, indices: range) -> Iterator[Row]:
         for index in indices:
-            yield self._with_tumor(index) if split == TUMOR_SPLIT else self._row(split, index)[0]
+            if split == TUMOR_SPLIT:
+                yield self._with_tumor(index)
+            else:
+                yield self._row(split, index, *self.orders[split][index])[0]
+
+    def redraws(self, stored: Row, section: int) -> bool:
+        """Whether the section gives the very map that an earlier version stores for it."""
+        split, _, index = stored["id"].rpartition("-")
+        row, _, _ = self._row(split, int(index), section, bool(stored["rotation_deg"]))
+        return np.allclose(row[SOUND_SPEED.name], stored[SOUND_SPEED.name], rtol=1e-5, atol=0)
+
+    def amend(self, stored: Row) -> Row:
+        """Give an earlier version's row the columns of tissues that none of its volumes had."""
+        means = {
+            tissue_column_name(name, quantity): tissue.distribution(quantity).mean
+            for quantity in self.recipe.recorded_properties
+            for name, tissue in self.tissues.items()
+        }
+        return means | stored
 
     @cached_property
     def _region_mask(self) -> NDArray[np.bool_]:
         return self.recipe.acquisition.region.mask()
 
-    def _row(self, split: str, index: int) -> tuple[Row, Placement]:
-        recipe, acquisition = self.recipe, self.recipe.acquisition
-        volume, number, repeat = self.orders[split][index]
-        survey = self.surveys[volume]
+    def _row(
+        self, split: str, index: int, chosen: int, is_repeat: bool
+    ) -> tuple[Row, Placement, TissueValues]:
+        recipe = self.recipe
+        survey, number = self.sections[chosen]
         section = survey.sections[number]
 
         rng = seeded_rng(recipe.seed, split, index)
         pose = bool(rng.integers(2)), rng.uniform(0, 360)
-        flipped, rotation_deg = pose if split == "train" or repeat else (False, 0.0)
-        speeds = {
-            name: tissue.speed_m_s + rng.uniform(-1, 1) * tissue.jitter_m_s
-            for name, tissue in recipe.tissues.items()
-        }
+        flipped, rotation_deg = pose if split == "train" or is_repeat else (False, 0.0)
         codes, circle = self.library.codes(survey, number), tuple(section["circle"].tolist())
         placement = Placement(codes, survey.pixel_size, circle, recipe, flipped, rotation_deg)
+        values = self._tissue_values(rng)
 
-        source = f"{survey.file.name}#slice{section['slice_index']:03d}-breast{section['breast']}"
         has_tumor = bool(section["has_tumor"])
         tumor = self._share(placement, lambda name: name == "tumor") >= 0.5 if has_tumor else False
-        magnification = acquisition.spacing_m * 1e3 / placement.node_spacing
+        magnification = recipe.acquisition.spacing_m * 1e3 / placement.node_spacing
         row = {
-            "source": source,
-            "group": self.partition.group(volume, number, source),
+            "source": survey.source(number),
+            "group": self.groups[chosen],
             "tumor_mask": (tumor & self._region_mask).astype(np.uint8),
             "has_tumor": has_tumor,
-            "tumor_diameter_wavelengths": None,
-            "twin_id": None,
+            "tumor_diameter_wavelengths": 0.0,
+            "twin_id": "",
             "flipped": flipped,
             "rotation_deg": rotation_deg,
-            "magnification": magnification if survey.is_in_mm else None,
+            "magnification": magnification if survey.is_in_mm else 0.0,
         }
-        for quantity in recipe.properties:
-            fixed = {name: each.value(quantity) or 0 for name, each in recipe.tissues.items()}
-            values = speeds if quantity is SOUND_SPEED else fixed
-            row[quantity.name] = self._map(placement, values, quantity.in_water(acquisition))
-        return row | {tissue_speed_name(name): speed for name, speed in speeds.items()}, placement
+        row |= {each.name: own for each, own in self._maps(placement, values, rng).items()}
+        for quantity in recipe.recorded_properties:
+            row |= {
+                tissue_column_name(name, quantity): values[quantity][name] for name in self.tissues
+            }
+        return row, placement, values
 
-    def _map(
-        self, placement: Placement, of_tissue: Mapping[str, float], water: float
-    ) -> NDArray[np.float32]:
+    def _tissue_values(self, rng: np.random.Generator) -> TissueValues:
+        """One draw for each property of each tissue, whether or not any volume has the tissue."""
+        values: TissueValues = {}
+        for quantity in self.recipe.properties:
+            values[quantity] = {}
+            for name, tissue in self.recipe.all_tissues.items():
+                uniform = rng.random()
+                drawn = draw_value(tissue.distribution(quantity), uniform)
+                values[quantity][name] = drawn + (2 * uniform - 1) * tissue.jitter(quantity)
+        return values
+
+    def _maps(
+        self, placement: Placement, values: TissueValues, rng: np.random.Generator
+    ) -> dict[Property, Map]:
+        acquisition = self.recipe.acquisition
+
+        def draw(of_code: NDArray[Any]) -> Map:
+            return placement.draw(of_code) * self._region_mask
+
+        of_codes = {
+            each: self._of_codes(own, each.in_water(acquisition)) for each, own in values.items()
+        }
+        maps = averaged(of_codes, draw, acquisition)
+        for quantity, drawn in maps.items():
+            tissues = self.recipe.all_tissues.items()
+            strengths = {name: each.distribution(quantity).texture_sd for name, each in tissues}
+            if any(strengths.values()):
+                drawn += draw(self._of_codes(strengths, 0)) * texture(rng, self.recipe)
+            # Rounding must not carry a value past the range that the columns declare.
+            drawn.clip(*self.ranges[quantity], out=drawn)
+        return maps
+
+    def _of_codes(self, of_tissue: Mapping[str, float], water: float) -> Map:
         transition = (of_tissue["fat"] + of_tissue["fibroglandular"]) / 2
         of_name = {"water": water, "chest": water, "transition": transition, **of_tissue}
-        values = np.array([of_name[name] for name in code_names(self.recipe)], dtype=np.float32)
-        drawn = np.float32(water) + placement.draw(values - np.float32(water)) * self._region_mask
-        # Rounding must not carry a value past the range that the columns declare.
-        return drawn.clip(values.min(), values.max())
+        return np.array([of_name[name] for name in code_names(self.recipe)], dtype=np.float32)
 
-    def _share(self, placement: Placement, counts: Callable[[str], bool]) -> NDArray[np.float32]:
+    def _share(self, placement: Placement, counts: Callable[[str], bool]) -> Map:
         """How much of each node is made of the tissues that count."""
         return placement.draw(np.array([*map(counts, code_names(self.recipe))], dtype=np.float32))
 
@@ -98,10 +149,11 @@ class PhantomRows:
         diameters = recipe.tumor_diameters_wavelengths
         site, size = divmod(index, len(diameters))
         radii = np.multiply(diameters, acquisition.wavelength_m / acquisition.spacing_m / 2)
-        for attempt in range(len(self.twins)):
-            twin = self.twins[(site + attempt) % len(self.twins)]
-            row, placement = self._row("test", twin)
-            inside = self._share(placement, lambda name: name not in ("water", "skin")) > 0.999
+        for twin in self.twins.candidates(site):
+            row, placement, values = self._row("test", twin.row_index, twin.section, False)
+            inside = (
+                self._share(placement, lambda name: name not in ("water", "chest", "skin")) > 0.999
+            )
             centres = np.argwhere(ndimage.distance_transform_edt(inside) > radii.max())
             if len(centres):
                 break
@@ -113,12 +165,11 @@ class PhantomRows:
         centre = centres[seeded_rng(recipe.seed, TUMOR_SPLIT, site).integers(len(centres))]
         y, x = np.ogrid[: acquisition.grid_size, : acquisition.grid_size]
         disc = np.hypot(y - centre[0], x - centre[1]) <= radii[size]
-        for quantity in recipe.properties:
-            fixed = recipe.tissues["tumor"].value(quantity)
-            row[quantity.name][disc] = row.get(f"tumor_{tissue_field(quantity)}", fixed)
+        for quantity, of_tissue in values.items():
+            row[quantity.name][disc] = of_tissue["tumor"]
         return row | {
             "tumor_mask": disc.astype(np.uint8),
             "has_tumor": True,
             "tumor_diameter_wavelengths": diameters[size],
-            "twin_id": row_id("test", twin),
+            "twin_id": row_id("test", twin.row_index),
         }

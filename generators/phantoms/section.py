@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from .circle import enclosing_circle
-from .codes import SKIN, TUMOR, WATER, Codes
+from .codes import FAT, SKIN, TUMOR, WATER, Codes
 
 MEASURING_PIXELS = 64
 
@@ -20,6 +20,8 @@ class Section(NamedTuple):
     has_tumor: bool
     skin_reach: float
     """How far its skin gets from any other tissue, as a share of its diameter."""
+    areas: tuple[int, ...]
+    """Its pixels of all tissue, of fat and of skin, and the sum of its codes."""
     packed: bytes
 
     @classmethod
@@ -33,7 +35,10 @@ class Section(NamedTuple):
             distances = ndimage.distance_transform_edt(~inside, np.multiply(pixel_size, step))
             reach = float(distances[coarse != WATER].max()) / (2 * circle[2])
         has_tumor = bool((codes == TUMOR).any())
-        return cls(slice_index, codes.shape, circle, has_tumor, reach, zlib.compress(codes.data, 3))
+        counts = (np.count_nonzero(each) for each in (codes, codes == FAT, codes == SKIN))
+        areas = (*map(int, counts), int(codes.sum(dtype=np.uint32)))
+        packed = zlib.compress(codes.data, 3)
+        return cls(slice_index, codes.shape, circle, has_tumor, reach, areas, packed)
 
 
 def unpack(packed: bytes, shape: tuple[int, ...]) -> Codes:

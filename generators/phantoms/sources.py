@@ -1,76 +1,72 @@
-"""Finding label volumes, and opening them."""
+"""Finding label volumes, and telling whose they are."""
 
-import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from ...schemas.errors import InputError
-from ..readers.arrays import open_array
+from ...schemas.phantoms import PhantomsRecipe
+from ..readers.arrays import HDF5_SUFFIXES
 from ..readers.listing import SourceFile, find_files
+from ..readers.medical_images import READERS
+from ..splits.people import People, identify_people
 from . import oa_breast, synthetic
-from .medical_images import READERS, read_medical_image
-from .volume import Volume, check_volume_size
+from .formats import PICTURE_SUFFIXES
 
 SYNTHETIC_SOURCE = "synthetic"
-HDF5_SUFFIXES = (".h5", ".hdf5")
-SUFFIXES = (*READERS, *HDF5_SUFFIXES, ".npy", ".dat")
-
-_SYNTHETIC_SUBJECTS = {
-    synthetic.synthetic_name(subject): subject for subject in range(synthetic.DEFAULT_SUBJECT_COUNT)
-}
+SUFFIXES = (*READERS, *HDF5_SUFFIXES, ".npy", *PICTURE_SUFFIXES, ".dat")
 
 
-def find_volumes(sources: Sequence[Path]) -> list[SourceFile]:
-    """The volumes, sorted by name. The built-in ones, of the source `synthetic`, have no path."""
+def find_volumes(sources: Sequence[Path]) -> tuple[list[SourceFile], list[str]]:
+    """The volumes, sorted by name, and the names of pictures that were passed over.
+
+    Pictures are label images only in a source that has no other volume, since beside volumes they
+    are previews. The built-in volumes, of the source `synthetic`, have no path.
+    """
     on_disk = [source for source in sources if str(source) != SYNTHETIC_SOURCE or source.exists()]
-    files = [SourceFile(name, "") for name in _SYNTHETIC_SUBJECTS if len(on_disk) < len(sources)]
+    files = [SourceFile(name, "") for name in synthetic.SUBJECTS if len(on_disk) < len(sources)]
+    pictures = []
     for file in find_files(on_disk, SUFFIXES):
         name = os.path.basename(file.path).lower()
         case = oa_breast.named_case(file)
-        if not name.endswith(".dat") or (case and name == f"{case.lower()}.dat"):
+        if name.endswith(PICTURE_SUFFIXES):
+            pictures.append(file)
+        elif not name.endswith(".dat") or (case and name == f"{case.lower()}.dat"):
             files.append(file)
         elif name == oa_breast.LABELS_FILE_NAME:
             # The MRI scans beside it have the same suffix.
             files.append(file._replace(name=f"{case}/MergedPhantom.DAT") if case else file)
-    if not files:
+    if not files and not pictures:
         raise InputError(
             f"There is no label volume in {', '.join(map(str, sources))}: no MergedPhantom.DAT, "
             f"and no file that ends in {' '.join(SUFFIXES[:-1])}. Archives must be unpacked."
         )
-    return sorted(files)
 
+    def source_of(file: SourceFile) -> Path | None:
+        return next((each for each in on_disk if Path(file.path).is_relative_to(each)), None)
 
-@contextlib.contextmanager
-def open_volume(file: SourceFile) -> Iterator[Volume]:
-    path = file.path.lower()
-    if not path:
-        labels = synthetic.synthetic_breast(_SYNTHETIC_SUBJECTS[file.name])
-        yield Volume(file.name, labels.shape, labels.__getitem__)
-    elif path.endswith(HDF5_SUFFIXES):
-        with oa_breast.open_hdf5(file) as volume:
-            yield volume
-    elif path.endswith(".dat"):
-        yield oa_breast.read_dat(file)
-    else:
-        yield _read_npy(file) if path.endswith(".npy") else read_medical_image(file)
+    with_volumes = {source_of(file) for file in files if file.path}
+    files += [file for file in pictures if source_of(file) not in with_volumes]
+    return sorted(files), [file.name for file in pictures if source_of(file) in with_volumes]
 
 
 def stem_of(name: str) -> str:
-    """The part of a volume's name that can identify a person: no suffix, or its OA-Breast case."""
-    stem = next((name[: -len(end)] for end in SUFFIXES if name.lower().endswith(end)), name)
-    return next((case for case in oa_breast.CASE_SHAPES if case.lower() in stem.lower()), stem)
+    return next((name[: -len(end)] for end in SUFFIXES if name.lower().endswith(end)), name)
 
 
-def _read_npy(file: SourceFile) -> Volume:
-    array = open_array(file)
-    check_volume_size(file.name, array.shape, array.itemsize)
-    axes = (0, 1, 2) if array.flags.c_contiguous else (2, 1, 0)
-    return Volume(
-        file.name,
-        array.transpose(axes).shape,
-        lambda index: np.array(open_array(file).transpose(axes)[index]),
-        numpy_axes=axes,
+def whose_volumes(names: Sequence[str], recipe: PhantomsRecipe) -> People:
+    """The person of each volume. The names of the built-in breasts and of OA-Breast are known."""
+    known = {}
+    for name in names:
+        own = name.rpartition("/")[2]
+        if synthetic.is_synthetic_name(own):
+            known[name] = stem_of(own).replace("-", "_")
+        for case in oa_breast.CASE_SHAPES:
+            if case.lower() in name.lower():
+                known[name] = case.rpartition("_")[0]
+    return identify_people(
+        {name: stem_of(name) for name in names},
+        ({} if recipe.subject_pattern else known) | recipe.subjects,
+        recipe.subject_pattern,
+        f'give each file its person under [subjects], as in "{names[0]}" = "p01"',
     )

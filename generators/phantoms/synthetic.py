@@ -1,5 +1,6 @@
 """A procedural breast, for demonstrations and tests. It is nobody's anatomy."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -19,10 +20,28 @@ def synthetic_name(subject: int) -> str:
     return f"synthetic-breast-{subject + 1:02d}.npy"
 
 
+def is_synthetic_name(name: str) -> bool:
+    return bool(re.fullmatch(r"synthetic-breast-\d+\.npy", name))
+
+
+SUBJECTS = {synthetic_name(subject): subject for subject in range(DEFAULT_SUBJECT_COUNT)}
+"""The built-in volumes, by name."""
+
+
 def write_synthetic_breasts(
     folder: Path | str, subjects: int = DEFAULT_SUBJECT_COUNT, seed: int = 0
 ) -> list[Path]:
-    """Write one label volume for each subject, which a default recipe reads."""
+    """Write one label volume for each subject, which a default recipe reads.
+
+    Args:
+        folder: Where to write the `.npy` files. Each holds uint8 labels of shape (48, 96, 96),
+            for voxels of 1.25 mm.
+        subjects: The number of volumes.
+        seed: Chooses their shapes.
+
+    Returns:
+        The files' paths.
+    """
     Path(folder).mkdir(parents=True, exist_ok=True)
     paths = [Path(folder, synthetic_name(subject)) for subject in range(subjects)]
     for subject, path in enumerate(paths):

@@ -1,18 +1,21 @@
 """A label volume in its file, read a few planes at a time."""
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...schemas.errors import InputError
+from ...schemas.tissues import MAX_LABEL, MIN_LABEL
 
 MAX_EDGE_VOXELS = 4096
 MAX_VOLUME_BYTES = 2 * 2**30
 SLAB_BYTES = 48 * 2**20
+LABEL_TOLERANCE = 0.02
+SOFT_TISSUE_SPEEDS_M_S = (1300, 1800)
 
 
 class Orientation(NamedTuple):
@@ -24,18 +27,45 @@ class Orientation(NamedTuple):
 
 @dataclass(frozen=True)
 class Volume:
+    """A label image is a volume of one slice."""
+
     name: str
     shape: tuple[int, ...]
     """As stored."""
-    plane: Callable[[int], NDArray[Any]]
-    """Reads the labels at one index of the first stored axis."""
+    read_plane: Callable[[int], NDArray[Any]]
+    """Reads the values at one index of the first stored axis."""
     voxel_size_mm: tuple[float, ...] | None = None
     orientation: Orientation | None = None
     """As the header or the format states it."""
-    table: str | None = None
-    """The label table, for a format that has only one; its coronal axis is certain too."""
     numpy_axes: tuple[int, ...] = (0, 1, 2)
     """The stored axis of each axis that its user sees: reversed for Fortran order."""
+    tolerance: float = LABEL_TOLERANCE
+    """How far from a whole number a label may lie, as a stored scale can leave it."""
+    label_names: Mapping[int, str] = field(default_factory=dict)
+    """What the file calls its labels."""
+
+    @property
+    def is_image(self) -> bool:
+        return self.shape[0] == 1
+
+    def plane(self, index: int) -> NDArray[np.integer[Any]]:
+        """The labels at one index of the first stored axis."""
+        values = self.read_plane(index)
+        if values.dtype.kind != "f":
+            return values
+        labels = np.rint(values)
+        with np.errstate(invalid="ignore"):
+            is_label = np.abs(values - labels) <= self.tolerance
+        if not (
+            is_label.all() and MIN_LABEL <= float(labels.min()) <= float(labels.max()) <= MAX_LABEL
+        ):
+            refuse_speeds(self.name, values)
+            stray = values[~is_label | (labels < MIN_LABEL) | (labels > MAX_LABEL)][0]
+            raise InputError(
+                f"{self.name} holds {stray:g}, and labels are whole numbers from {MIN_LABEL} to "
+                f"{MAX_LABEL}. Labels must be resampled by nearest neighbour."
+            )
+        return labels.astype(np.int32)
 
     def coronal_slices(self, orientation: Orientation) -> Iterator[tuple[int, NDArray[Any]]]:
         """Each slice's index in the file and its labels `[y, x]`, from the nipple to the chest."""
@@ -61,9 +91,25 @@ class Volume:
             yield from ((index, slab[index - start].copy()) for index in range(start, stop)[::step])
 
 
+def refuse_speeds(name: str, values: NDArray[Any]) -> None:
+    """Raise `InputError` if these values are those of a sound-speed map, and not labels."""
+    own = values[np.isfinite(values) & (values != 0)]
+    for unit, scale in (("m/s", 1), ("km/s", 1000)):
+        least, most = np.divide(SOFT_TISSUE_SPEEDS_M_S, scale)
+        if own.size and np.mean((own >= least) & (own <= most)) >= 0.5:
+            raise InputError(
+                f"{name} holds values from {own.min():g} to {own.max():g}, which look like sound "
+                f"speeds in {unit}, and not like labels. For a sound-speed map, run "
+                "`sonoset generate maps`."
+            )
+
+
 def check_volume_size(name: str, shape: tuple[int, ...], bytes_per_voxel: int) -> None:
-    if len(shape) != 3 or min(shape) < 2:
-        raise InputError(f"{name} has the shape {shape}, and a label volume has three axes.")
+    lengths = [length for length in shape if length != 1]
+    if len(lengths) not in (2, 3) or 0 in lengths:
+        raise InputError(
+            f"{name} has the shape {shape}. A label volume has three axes, and a label image two."
+        )
     if max(shape) > MAX_EDGE_VOXELS or math.prod(shape) * bytes_per_voxel > MAX_VOLUME_BYTES:
         raise InputError(
             f"{name} has the shape {shape}, and the limit on a volume is {MAX_EDGE_VOXELS} voxels "

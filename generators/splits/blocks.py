@@ -1,132 +1,162 @@
-"""Which split each section belongs to. The numbers of rows have no say in it."""
+"""Splitting one person's slices in blocks, with a gap between blocks of different splits."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...schemas.maps import MapsRecipe
 from ...schemas.phantoms import PhantomsRecipe
 from ...schemas.recipe import SPLITS
-from ..plan import digest, seeded_rng
+from ..plan import seeded_rng
+from .people import slice_of
 
 TRAIN, VALIDATION, TEST = range(3)
-DROPPED = -1
-MIN_SUBJECTS = 5
+NO_SPLIT = -1
 MIN_GAP_SLICES = 2
 LAYOUT_DRAWS = 100
+SCORED_STACKS = 32
 ENOUGH_OF_SHARE = 0.8
+MAX_STEP_RATIO = 0.7
+MIN_COMPARED_SLICES = 4
+THUMBNAIL_SIZE = 4
 
 Numbers = NDArray[np.int8]
-Sections = NDArray[Any]
-"""One record for each section of a volume, with the fields `depth` and `has_tumor`."""
+"""For each slice, an index into `SPLITS`, or `NO_SPLIT`."""
+
+
+class Stack(NamedTuple):
+    """The slices of one volume, as part of a longer list of slices."""
+
+    members: NDArray[np.intp]
+    """Their indices in that list."""
+    depths: NDArray[np.intp]
+    """How many slices each lies behind the first."""
+
+    def near(self, is_anchor: NDArray[np.bool_], gap_fraction: float) -> NDArray[np.bool_]:
+        """The members that lie within the gap of a member that is an anchor."""
+        anchors = np.sort(self.depths[is_anchor])
+        gap = max(MIN_GAP_SLICES, np.ceil(gap_fraction * (self.depths.max() + 1)))
+        first = np.searchsorted(anchors, self.depths - gap)
+        return first < np.searchsorted(anchors, self.depths + gap, side="right")
 
 
 class _Layout(NamedTuple):
     """Five blocks from front to back: train, held out, train, held out, train."""
 
     edges: NDArray[np.float64]
-    """Between the blocks, as shares of a volume's slices."""
-    splits: tuple[int, ...]
+    """Between the blocks, as shares of a stack's slices."""
+    splits: Numbers
 
 
-@dataclass(frozen=True)
-class Partition:
-    unit: Literal["subject", "block", "slice"]
-    subjects: Sequence[str]
-    """Of each volume."""
-    splits: Sequence[Numbers]
-    """Of each section of each volume, as an index into `SPLITS`, or `DROPPED`."""
-    blocks: Sequence[Numbers]
-    dropped: Counter[str]
+def split_in_blocks(
+    subject: str,
+    stacks: Sequence[Stack],
+    recipe: PhantomsRecipe | MapsRecipe,
+    stored: Numbers,
+    is_usable: NDArray[np.bool_],
+    stored_blocks: Mapping[int, int] | None = None,
+) -> list[tuple[Numbers, Numbers]]:
+    """The split and the block of each slice of each of one person's stacks.
 
-    def group(self, volume: int, section: int, source: str) -> str:
-        if self.unit == "block":
-            return f"{self.subjects[volume]}#block{self.blocks[volume][section] + 1}"
-        return self.subjects[volume] if self.unit == "subject" else source
+    All stacks are cut at the same shares of their depth. Of a fixed sequence of random layouts,
+    this takes the first that agrees with an earlier version and starves no split.
 
-
-def partition(
-    volumes: Sequence[Sections], subjects: Sequence[str], recipe: PhantomsRecipe
-) -> Partition:
-    lengths = [len(sections) for sections in volumes]
-    blocks: list[Numbers] = []
-    unit: Literal["subject", "block", "slice"]
-    if recipe.protocol == "paper":
-        unit = "slice"
-        dealt = seeded_rng(recipe.seed, "slices").permutation(_shares(sum(lengths), recipe))
-        splits = np.split(dealt, np.cumsum(lengths)[:-1])
-    elif len(set(subjects)) >= MIN_SUBJECTS:
-        unit = "subject"
-        shuffled = sorted(set(subjects), key=lambda subject: digest([recipe.seed, subject]))
-        split_of = dict(zip(shuffled, _shares(len(shuffled), recipe), strict=True))
-        splits = [np.full(n, split_of[each]) for n, each in zip(lengths, subjects, strict=True)]
-    else:
-        unit = "block"
-        pairs = list(zip(volumes, subjects, strict=True))
-        layouts = {
-            subject: _choose_layout(
-                [own for own, name in pairs if name == subject], subject, recipe
-            )
-            for subject in set(subjects)
-        }
-        cut = [_cut(sections, layouts[subject], recipe.gap_fraction) for sections, subject in pairs]
-        splits, blocks = [each[0] for each in cut], [each[1] for each in cut]
-
-    dropped = Counter(gap=sum(int((each == DROPPED).sum()) for each in splits))
-    if not recipe.labelled_tumors_in_training:
-        for sections, numbers in zip(volumes, splits, strict=True):
-            is_seen = sections["has_tumor"] & np.isin(numbers, (TRAIN, VALIDATION))
-            numbers[is_seen] = DROPPED
-            dropped["tumor"] += int(is_seen.sum())
-    return Partition(unit, subjects, splits, blocks, +dropped)
-
-
-def _shares(count: int, recipe: PhantomsRecipe) -> Numbers:
-    test = max(1, round(recipe.test_fraction * count))
-    validation = max(1, round(recipe.validation_fraction * count))
-    numbers = np.full(count, TRAIN, dtype=np.int8)
-    numbers[: test + validation] = VALIDATION
-    numbers[:test] = TEST
-    return numbers
-
-
-def _choose_layout(volumes: Sequence[Sections], subject: str, recipe: PhantomsRecipe) -> _Layout:
-    """For all of a subject's volumes: the first draw in which tumours and gaps starve no split."""
+    Args:
+        subject: The person, who seeds the layouts.
+        stacks: Their `members` index `stored` and `is_usable`.
+        recipe: Its seed, shares and gap.
+        stored: The split in which an earlier version has each slice. Those slices keep it.
+        is_usable: The slices that count towards a split's share.
+        stored_blocks: The split of each block in which an earlier version has rows.
+    """
     rng = seeded_rng(recipe.seed, "blocks", subject)
-    train = 1 - recipe.validation_fraction - recipe.test_fraction
+    train = max(0, 1 - recipe.validation_fraction - recipe.test_fraction)
     # Gaps come out of the training blocks, so less is asked of them.
     shares = np.array([train / 2, recipe.validation_fraction, recipe.test_fraction])
+    positions = [_relative_depths(stack) for stack in stacks]
 
     def draw() -> _Layout:
         first, second = rng.permutation([VALIDATION, TEST]).tolist()
         front, middle, _ = rng.dirichlet([1, 1, 1]) * train
         edges = np.cumsum([front, shares[first], middle, shares[second]])
-        return _Layout(edges, (TRAIN, first, TRAIN, second, TRAIN))
+        return _Layout(edges, np.array([TRAIN, first, TRAIN, second, TRAIN], dtype=np.int8))
 
-    def poorest_split(layout: _Layout) -> float:
-        tumor_free = np.concatenate(
-            [
-                _cut(sections, layout, recipe.gap_fraction)[0][~sections["has_tumor"]]
-                for sections in volumes
-            ]
+    def cut(number: int, layout: _Layout) -> tuple[Numbers, Numbers]:
+        blocks = np.searchsorted(layout.edges, positions[number]).astype(np.int8)
+        splits = layout.splits[blocks]
+        for held_out in (TEST, VALIDATION):
+            is_near = stacks[number].near(splits == held_out, recipe.gap_fraction)
+            splits[is_near & (splits != held_out)] = NO_SPLIT
+        return splits, blocks
+
+    scored = sorted(range(len(stacks)), key=lambda at: -stored[stacks[at].members].max())
+    scored = scored[:SCORED_STACKS]
+    members = np.concatenate([stacks[number].members for number in scored])
+
+    def merit(layout: _Layout) -> tuple[Any, ...]:
+        splits = np.concatenate([cut(number, layout)[0] for number in scored])
+        keeps_blocks = all(layout.splits[at] == own for at, own in (stored_blocks or {}).items())
+        agreeing = np.count_nonzero((splits == stored[members]) & (splits != NO_SPLIT))
+        usable = splits[is_usable[members]]
+        counts = np.bincount(usable[usable != NO_SPLIT], minlength=len(SPLITS))
+        poorest = min(
+            (counts[shares > 0] / shares[shares > 0]).min(), ENOUGH_OF_SHARE * usable.size
         )
-        counts = np.bincount(tumor_free[tumor_free != DROPPED], minlength=len(SPLITS))
-        return min((counts / shares).min(), ENOUGH_OF_SHARE * tumor_free.size)
+        return keeps_blocks, agreeing, poorest, 0 if poorest else counts[TRAIN]
 
-    return max((draw() for _ in range(LAYOUT_DRAWS)), key=poorest_split)
+    layout = max((draw() for _ in range(LAYOUT_DRAWS)), key=merit)
+    results = [cut(number, layout) for number in range(len(stacks))]
+    for stack, (splits, _) in zip(stacks, results, strict=True):
+        own = stored[stack.members]
+        for split in np.unique(own[own != NO_SPLIT]):
+            splits[stack.near(own == split, recipe.gap_fraction) & (splits != split)] = NO_SPLIT
+        splits[own != NO_SPLIT] = own[own != NO_SPLIT]
+    return results
 
 
-def _cut(sections: Sections, layout: _Layout, gap_fraction: float) -> tuple[Numbers, Numbers]:
-    """The split and the block of each section."""
-    depths, slice_of = np.unique(sections["depth"].astype(int), return_inverse=True)
-    blocks = np.searchsorted(layout.edges, (np.arange(len(depths)) + 0.5) / len(depths))
-    splits = np.array(layout.splits, dtype=np.int8)[blocks]
-    gap = max(MIN_GAP_SLICES, np.ceil(gap_fraction * (depths[-1] + 1)))
-    for held_out in (TEST, VALIDATION):
-        if (own := depths[splits == held_out]).size:
-            is_near = (depths >= own[0] - gap) & (depths <= own[-1] + gap)
-            splits[is_near & (splits != held_out)] = DROPPED
-    return splits[slice_of], blocks[slice_of].astype(np.int8)
+def _relative_depths(stack: Stack) -> NDArray[np.float64]:
+    distinct, rank = np.unique(stack.depths, return_inverse=True)
+    return (rank + 0.5) / len(distinct)
+
+
+def stacks_of_files(stems: Mapping[int, str]) -> list[Stack]:
+    """Stack one person's files of one slice each, given by index, by their names' numbers.
+
+    Files that share their name with no other, apart from its number, form one stack together.
+    """
+    series = defaultdict(list)
+    for index, stem in stems.items():
+        name, number = slice_of(stem)
+        series[name.casefold()].append((number, stem, index))
+    ordered = [sorted(each) for _, each in sorted(series.items())]
+    loose = [each[0] for each in ordered if len(each) == 1]
+    return [
+        Stack(np.array([index for *_, index in each]), np.arange(len(each)))
+        for each in (*(each for each in ordered if len(each) > 1), loose)
+        if each
+    ]
+
+
+def thumbnail(values: NDArray[Any]) -> NDArray[np.float32]:
+    """The means of 4 × 4 parts of a slice, for `look_like_one_stack`."""
+    for axis in (0, 1):
+        starts = np.arange(THUMBNAIL_SIZE) * values.shape[axis] // THUMBNAIL_SIZE
+        sizes = np.diff(starts, append=values.shape[axis]).clip(1)
+        values = np.add.reduceat(values, starts, axis, dtype=float) / np.expand_dims(
+            sizes, 1 - axis
+        )
+    return values.astype(np.float32).ravel()
+
+
+def look_like_one_stack(thumbnails: NDArray[Any]) -> bool:
+    """Whether each slice is more like the next than like the others, or too few are there to tell.
+
+    This is von Neumann's ratio, halved: it is near 1 for unrelated slices in any order.
+    """
+    if len(thumbnails) < MIN_COMPARED_SLICES:
+        return True
+    steps = np.square(np.diff(thumbnails.astype(float), axis=0)).mean()
+    return bool(steps <= MAX_STEP_RATIO * 2 * thumbnails.var(axis=0, ddof=1, dtype=float).mean())

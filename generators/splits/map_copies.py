@@ -3,16 +3,19 @@
 import hashlib
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
-
-from ...schemas.symmetries import SYMMETRIES
 
 
 def fingerprint(*maps: NDArray[Any]) -> int:
     """64 bits of the SHA-256 of the maps' values."""
-    return int.from_bytes(hashlib.sha256(b"".join(each.tobytes() for each in maps)).digest()[:8])
+    hashed = hashlib.sha256()
+    for values in maps:
+        hashed.update(np.ascontiguousarray(values).data)
+    return int.from_bytes(hashed.digest()[:8])
 
 
 def copy_key(values: NDArray[Any]) -> int:
     """A number that a map shares with its copies, flips and quarter turns."""
-    return min(fingerprint(each.transform_maps(values)) for each in SYMMETRIES)
+    upright = values, np.ascontiguousarray(values.T)
+    return min(fingerprint(each[::y, ::x]) for each in upright for y in (1, -1) for x in (1, -1))

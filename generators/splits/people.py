@@ -1,37 +1,311 @@
-"""Which person each label volume belongs to."""
+"""Which person each volume, stack or slice belongs to, as far as the files' names tell.
 
+Words for sides, visits and kinds of file are taken out of each name. What remains names a person.
+When in doubt two names are one person, and where the names cannot tell, the user is asked.
+"""
+
+import itertools
 import re
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from scipy.cluster.hierarchy import DisjointSet
+from ...schemas.errors import InputError
+from ...schemas.progress import Progress
+from .groups import inherit_places, join, pairs_sharing
 
-_SIDE = re.compile(
-    r"""(?i: (?<![a-z]) (left|right|lt|rt|lb|rb|l|r) (?![a-z]) )
-    | (?i: (left|right) (?=breast) | (?<=breast) (left|right) )
-    | (Left|Right) (?![a-z]) | (?<=[a-z]) [LR] (?![A-Za-z])
+MIN_SUBJECTS = 5
+"""With fewer people, each is cut into blocks of slices."""
+MAX_PRINTED_LINES = 40
+MAX_PRINTED_NAMES = 8
+ANONYMOUS = "subject"
+
+_START, _END, _GAP = r"(?<![^\W\d_])", r"(?![^\W\d_])", r"[\s_.-]?"
+_BIDS_SUBJECT = re.compile(rf"{_START}sub-([^\W_]+)", re.IGNORECASE)
+# VICTRE calls a breast p_7, and the same breast pc_7 once compressed, and pcl_7 with lesions.
+_NUMBERED_PERSON = re.compile(
+    rf"{_START}(?:p|pcl?|pt|pat|patient|sub|subj|subject|participant|volunteer|person|mrn)"
+    rf"{_GAP}(\d+)",
+    re.IGNORECASE,
+)
+_SLICE = re.compile(rf"(?:slice|{_START}(?:slc?|z|frame|layer|section|plane)){_GAP}(\d+)", re.I)
+_SIDE_OR_VISIT = re.compile(
+    rf"""(?i: {_SLICE.pattern}
+      | (visit|session|timepoint|follow{_GAP}up) {_GAP} (\d+|[a-z]{_END})? | baseline
+      | {_START} ses-[^\W_]+
+      | \d+ {_GAP} (days?|weeks?|wks?|months?|mo|years?|yrs?) {_END}
+      | {_START} (ses|tp|fu|day|week|wk|month|year|rater|reader|run|rep) {_GAP} \d+
+      | {_START} (site|centre|center|cohort|batch|part|fold|scanner) {_GAP} (\d+|[a-z]{_END})
+      | {_START} (pre|post) ({_GAP} (op|operative|contrast|treatment|therapy|nac|tx))? {_END}
+      | {_START} (left|right|lt|rt|lb|rb|l|r|before|after|bl|fu|first|second|third) {_END}
+      | (left|right) (?=breast) | (?<=breast) (left|right) | {_START} t[12]w {_END} )
+    | (Left|Right|Pre|Post) (?![a-z]) | (?<=[a-z]) [LR] (?![A-Za-z])
     """,
     re.VERBOSE,
 )
-
-
-def subject_of(stem: str) -> str:
-    """A volume's name, given without its suffix, less any word for left or right."""
-    parts = (
-        re.sub(r"[\s_.()-]+", "_", part).strip("_") for part in _SIDE.sub("_", stem).split("/")
+_VISIT_OR_PERSON = re.compile(
+    rf"""{_START} (scan|study|series|acq|t|v) {_GAP} \d+
+    | (?<!\d) (19|20)\d\d ({_GAP} (0[1-9]|1[0-2]) {_GAP} [0-3]\d)? (?!\d)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+"""`scan2` and `2019` are visits beside a person's name. Alone, they may be either."""
+_GENERIC_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """anat benign breast breasts cancer case cases control copy corrected crop cropped ct data
+        detailed dseg edited exam exams final healthy id image images img label labelmap labels
+        malignant map maps mask masks mr mri new normal old patient patients phantom phantoms
+        resampled scan scans seg segmentation segmentations simple slices sound speed stack subject
+        subjects test train val validation vol volume volumes""",
     )
-    return "/".join(filter(None, parts)) or "subject"
+)
+_TOKEN = re.compile(r"\d+|[^\W\d_]+")
+
+
+class _Token(NamedTuple):
+    key: str
+    """A word in lower case, or a number without its leading zeros."""
+    label: str
+    """The folder's or file's name up to the end of the token."""
+
+
+@dataclass(frozen=True)
+class People:
+    subjects: dict[str, str]
+    """The person of each file, by the file's name."""
+    numbered: tuple[str, ...]
+    """The files that only a plain number tells apart, in its order. They may be one's slices."""
 
 
 def identify_people(
-    stems: Mapping[str, str], stated: Mapping[str, str], copies: Iterable[tuple[str, str]]
-) -> dict[str, str]:
-    """The person of each volume, by the volume's name.
+    stems: Mapping[str, str], stated: Mapping[str, str], pattern: str | None, other_remedy: str
+) -> People:
+    """Tell whose each file is.
 
-    Two copies of a volume show that two names are one person, whose other breast may be stored
-    under either name.
+    Args:
+        stems: Each file's name without its suffix, by its whole name.
+        stated: The person of some of the files. This has the last word.
+        pattern: A regular expression whose first group is the person of each other file.
+        other_remedy: What the user can do besides giving a pattern, if the names cannot tell.
     """
-    subjects = {name: stated.get(name) or subject_of(stem) for name, stem in stems.items()}
-    people = DisjointSet(subjects.values())
-    for first, second in copies:
-        people.merge(subjects[first], subjects[second])
-    return {name: people[subject] for name, subject in subjects.items()}
+    keys: dict[str, str] = {}
+    labels: dict[str, str] = {}
+    others = {}
+    for name, stem in sorted(stems.items()):
+        if name in stated or pattern:
+            labels[name] = stated.get(name) or _matched_subject(name, pattern or "")
+        elif found := _BIDS_SUBJECT.search(stem) or _NUMBERED_PERSON.search(stem):
+            keys[name], labels[name] = _key(found[1]), _label(found[0])
+        else:
+            others[name] = stem
+    tokens = {name: _tokens(stem) for name, stem in others.items()}
+    heads, numbered = _heads(tokens, others, other_remedy) if others else ({}, ())
+    for name, head in heads.items():
+        labels[name] = head.label
+        keys[name] = head.key
+    names = sorted(stems)
+    links = [
+        *pairs_sharing(keys.get(name) for name in names),
+        *pairs_sharing(_plain(labels[name]) for name in names),
+        *pairs_sharing(
+            "".join(each.key for each in tokens.get(name, ())) or None for name in names
+        ),
+    ]
+    firsts = join(len(names), links)
+    return People(
+        {name: labels[names[at]] for name, at in zip(names, firsts, strict=True)}, numbered
+    )
+
+
+def slice_of(stem: str) -> tuple[str, int]:
+    """The stack of a file that holds one slice, as its name without the number, and that number."""
+    numbers = list(_SLICE.finditer(stem)) or list(re.finditer(r"(\d+)", stem))
+    if not numbers:
+        return stem, 0
+    number = numbers[-1]
+    return stem[: number.start(1)] + stem[number.end(1) :], int(number[1])
+
+
+def _matched_subject(name: str, pattern: str) -> str:
+    if not (found := re.search(pattern, name)):
+        raise InputError(f"subject_pattern finds no person in {name}.")
+    return found[1] or ANONYMOUS
+
+
+def _key(text: str) -> str:
+    return str(int(text)) if text.isdecimal() else text.casefold()
+
+
+def _plain(label: str) -> tuple[str, ...]:
+    return tuple(map(_key, _TOKEN.findall(label))) or (label,)
+
+
+def _label(text: str) -> str:
+    return re.sub(r"[\s_.()-]+", "_", text).strip("_")
+
+
+def _tokens(stem: str) -> list[_Token]:
+    """The words and numbers that may name a person. A file may repeat its folder's."""
+    tokens: list[_Token] = []
+    for part in stem.split("/"):
+        text = _VISIT_OR_PERSON.sub("_", _SIDE_OR_VISIT.sub("_", part))
+        known = _GENERIC_WORDS | {each.key for each in tokens}
+        found = (
+            _Token(_key(each[0]), _label(text[: each.end()])) for each in _TOKEN.finditer(text)
+        )
+        tokens += (each for each in found if each.key not in known)
+    return tokens
+
+
+def _heads(
+    tokens: Mapping[str, list[_Token]], stems: Mapping[str, str], other_remedy: str
+) -> tuple[dict[str, _Token], tuple[str, ...]]:
+    """The first token in which the names differ, if that can be the person, and `numbered`."""
+    keys = {name: [each.key for each in own] for name, own in tokens.items()}
+    prefix = _common_start(keys.values())
+    suffix = _common_start(own[len(prefix) :][::-1] for own in keys.values())
+    varying = {name: own[len(prefix) : len(own) - len(suffix)] for name, own in keys.items()}
+
+    if not any(varying.values()) or (prefix and not all(varying.values())):
+        marks = {
+            tuple(each[0].casefold() for each in _VISIT_OR_PERSON.finditer(stem)): name
+            for name, stem in stems.items()
+        }
+        if len(marks.keys() - {()}) >= MIN_SUBJECTS:
+            raise _cannot_tell(list(marks.values()), other_remedy)
+        common = next(iter(tokens.values()))[: len(prefix)]
+        label = common[-1].label if common else ANONYMOUS
+        return dict.fromkeys(tokens, _Token(" ".join(prefix), label)), ()
+
+    tails: dict[str, dict[tuple[str, ...], str]] = defaultdict(dict)
+    holders: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    for name, own in varying.items():
+        head, *tail = own or [""]
+        tails[head][tuple(tail)] = name
+        if tail:
+            holders[tuple(tail)].add(head)
+    recurring = {tail: heads for tail, heads in holders.items() if len(heads) > 1}
+    # A long tail under only a few heads may itself be the person, as in 001_anna and 002_anna.
+    order = {head: number for number, head in enumerate(tails)}
+    links = [
+        (order[min(heads)], order[head])
+        for tail, heads in recurring.items()
+        for head in heads
+        if len(heads) <= len(tails) / 2 and max(map(len, tail)) > 2
+    ]
+    firsts = join(len(tails), links).tolist()
+    fullest = max(tails.values(), key=len)
+    are_numbers = all(head.isdecimal() for head in tails)
+    if len(set(firsts)) >= MIN_SUBJECTS:
+        is_clear = len(fullest) <= len(tails)
+    elif are_numbers:
+        is_clear = not recurring and len(fullest) <= len(tails)
+    else:
+        is_clear = not (recurring or prefix or suffix) and len(fullest) == 1
+    # In 007_1 and 007_2, the person may be the number that all names share.
+    if are_numbers and any(map(str.isdecimal, prefix)) and max(map(len, tails)) < 3:
+        is_clear = False
+    if not is_clear:
+        raise _cannot_tell(list(fullest.values() if len(fullest) > 1 else tokens), other_remedy)
+
+    leaders = list(tails)
+    heads = {
+        name: _Token(
+            " ".join([*prefix, leaders[firsts[order[own[0] if own else ""]]]]),
+            tokens[name][len(prefix)].label if own else ANONYMOUS,
+        )
+        for name, own in varying.items()
+    }
+    if not are_numbers or holders:
+        return heads, ()
+    return heads, tuple(sorted(varying, key=lambda name: int(varying[name][0])))
+
+
+def _common_start(lists: Iterable[list[str]]) -> list[str]:
+    columns = zip(*lists, strict=False)
+    return [each[0] for each in itertools.takewhile(lambda each: len(set(each)) == 1, columns)]
+
+
+def _cannot_tell(names: Sequence[str], other_remedy: str) -> InputError:
+    by_folder = ', "(.*)/" if each folder is' if all("/" in name for name in names) else ""
+    return InputError(
+        f"The names cannot tell whether {names[0]} and {names[1]} are one person, who must stay in "
+        "one split. In a recipe, set subject_pattern to a regular expression whose first group is "
+        f'the person: "(.*)" if each file is one{by_folder}, or "()" if all are the same. '
+        f"Or {other_remedy}."
+    )
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """The people of a dataset, once copies and an earlier version are taken into account."""
+
+    subjects: dict[str, str]
+    """The person of each file but the bridges."""
+    places: dict[str, str]
+    """Where the earlier version has each of the people that it knows."""
+    bridges: dict[str, str]
+    """New files that would join two places, each with the reason for leaving it out."""
+    parted: set[str]
+    """People who prove to be one, although the earlier version has them in different places."""
+
+
+def gather_cohort(
+    subjects: Mapping[str, str],
+    copies: Iterable[tuple[str, str]],
+    earlier: Mapping[str, tuple[str, str]],
+) -> Cohort:
+    """Join people who share a copy, and let new files join the people of an earlier version.
+
+    Args:
+        subjects: The person of each file, by its name.
+        copies: Pairs of files with the same content.
+        earlier: The person and the place of each file of the earlier version, present or not.
+    """
+    names = [*sorted(earlier), *sorted(subjects.keys() - earlier.keys())]
+    index = {name: number for number, name in enumerate(names)}
+    claims = [*((name, own[0]) for name, own in earlier.items()), *subjects.items()]
+    same_label = pairs_sharing(_plain(label) for _, label in claims)
+    links = [(claims[first][0], claims[second][0]) for first, second in same_label]
+    pairs = [(index[first], index[second]) for first, second in (*links, *copies)]
+    found = inherit_places(
+        len(names), pairs, {index[name]: own[1] for name, own in earlier.items()}
+    )
+
+    def subject(name: str) -> str:
+        known = name if name in earlier else names[found.groups[index[name]]]
+        return earlier[known][0] if known in earlier else subjects[known]
+
+    bridges = {
+        names[new]: f"one person with both {names[first]} and {names[second]}, which lie apart"
+        for new, (first, second) in found.bridges.items()
+    }
+    return Cohort(
+        subjects={name: subject(name) for name in subjects if name not in bridges},
+        places={subject(names[number]): place for number, place in found.places.items()},
+        bridges=bridges,
+        parted={subject(names[number]) for pair in found.leaks for number in pair},
+    )
+
+
+def report_people(subjects: Mapping[str, str], progress: Progress) -> None:
+    """Print who was taken to be whom."""
+    if len(subjects) == 1:
+        return
+    files = defaultdict(list)
+    for name, subject in sorted(subjects.items()):
+        files[subject].append(name)
+    progress.note(f"{len(subjects):,} file(s) are taken to be of {len(files):,} subject(s):")
+    several = [f"  {subject}: {_some(names)}" for subject, names in files.items() if len(names) > 1]
+    for line in several[:MAX_PRINTED_LINES]:
+        progress.note(line)
+    if len(several) > MAX_PRINTED_LINES:
+        progress.note(f"  and {len(several) - MAX_PRINTED_LINES:,} more with several files")
+    if alone := [names[0] for names in files.values() if len(names) == 1]:
+        progress.note(f"  one subject each: {_some(alone)}")
+
+
+def _some(names: Collection[str]) -> str:
+    more = len(names) - MAX_PRINTED_NAMES
+    return ", ".join(list(names)[:MAX_PRINTED_NAMES]) + (f" and {more:,} more" if more > 0 else "")

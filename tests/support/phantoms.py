@@ -8,6 +8,7 @@ from sonoset.generators.world import World
 from sonoset.schemas import PhantomsRecipe
 
 GLAND, FAT, SKIN, VESSEL = 2, 3, 4, 5
+TO_VICTRE = np.array([0, 0, 29, 1, 2, 150], dtype=np.uint8)
 TO_PELICANO = np.array([0, 0, 1, 6, -2, 4], dtype=np.int16)
 
 
@@ -49,8 +50,13 @@ def save_image(path, volume, spacing=(1, 1, 1), direction=(1, 0, 0, 0, 0, 1, 0, 
     return path
 
 
-def plan(*sources, **fields):
-    return plan_phantoms(PhantomsRecipe(**fields), sources, World())
+def plan(*sources, labels="oa-breast", world=None, **fields):
+    """`dome` proves no origin, so its table is named unless the test says otherwise."""
+    return plan_phantoms(PhantomsRecipe(labels=labels, **fields), sources, world or World())
+
+
+def first_survey(plan):
+    return plan.rows.sections[0][0]
 
 
 def rows(plan, split):
@@ -67,8 +73,8 @@ def slice_index(row):
 
 def upright_maps(plan):
     """Each section of the first volume as it is, from front to back."""
-    library, values = plan.rows.library, np.arange(8, dtype=np.float32)
-    survey = plan.rows.surveys[0]
+    library, values = plan.rows.library, np.arange(9, dtype=np.float32)
+    survey = first_survey(plan)
     return np.array(
         [
             Placement(library.codes(survey, n), survey.pixel_size, circle, plan.rows.recipe).draw(

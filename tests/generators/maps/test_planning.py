@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from sonoset.cards import generate
-from sonoset.generators.maps import files as map_files
 from sonoset.generators.maps import planning as maps_module
+from sonoset.generators.maps import stacks
 from sonoset.generators.maps.planning import plan_maps
 from sonoset.generators.world import World
 from sonoset.schemas import InputError, MapsRecipe
@@ -49,12 +49,13 @@ def test_maps_and_stacks_of_any_type_keep_their_values_and_order(tmp_path, monke
         (MAP / 1000, "km/s"),
         (MAP * 100, "unit"),
         (-MAP, "unit"),
+        (np.indices(MAP.shape)[0] % 4 + 1, "generate phantoms"),
         (changed(MAP, 0, 0), "background"),
         (changed(MAP, 0, 340), "too coarse"),
         (changed(STACK, (17, 3, 5), np.nan), r"#17.*NaN.*\[3, 5\]"),
         (changed(MAP, 0, 1e300), "infinity"),
         (MAP[:40, :40], r"\(40, 40\).*44 × 44"),
-        (STACK.T, "axis to the front"),
+        (STACK.T, "stack_axis"),
         (STACK[:0], "shape"),
         (np.float64(1500), "shape"),
         (MAP + 0j, "complex"),
@@ -84,7 +85,7 @@ def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(maps_module, "MAX_SPLIT_ROWS", 19)
     with pytest.raises(InputError, match="20 maps"):
         plan(tmp_path)
-    monkeypatch.setattr(map_files, "MAX_FORTRAN_STACK_BYTES", 1000)
+    monkeypatch.setattr(stacks, "MAX_SCATTERED_STACK_BYTES", 1000)
     with pytest.raises(InputError, match="Fortran"):
         plan(tmp_path)
 
@@ -131,7 +132,7 @@ def test_copies_are_dealt_together(tmp_path):
     save(tmp_path, "a.npy", STACK)
     save(tmp_path, "b.npy", STACK[::-1].astype(np.float32))
     save(tmp_path, "c.npy", STACK[:, ::-1])
-    made = plan(tmp_path, validation_fraction=0.1, test_fraction=0.25)
+    made = plan(tmp_path, validation_fraction=0.1, test_fraction=0.25, independent=True)
     assert made.split_rows == {"train": 39, "validation": 6, "test": 15}
     peaks = [{row["sound_speed"].max() for row in rows(made, split)} for split in made.split_rows]
     assert list(map(len, peaks)) == [13, 2, 5]

@@ -21,7 +21,7 @@ def torso():
 
 
 def sections(path, **fields):
-    return all_rows(plan(path, protocol="paper", **fields))
+    return all_rows(plan(path, protocol="paper", **{"labels": "pelicano"} | fields))
 
 
 def test_a_map_holds_one_breast_and_no_body(tmp_path):
@@ -53,7 +53,7 @@ def test_a_single_breast_ends_at_the_chest(tmp_path, sign):
 
 
 def test_slivers_are_not_blown_up(tmp_path):
-    path = save(tmp_path, "a.npy", dome((200, 64, 56)))
+    path = save(tmp_path, "a.npy", TO_PELICANO[dome((200, 64, 56))])
     sizes = [row["magnification"] for row in sections(path, voxel_size_mm=1)]
     assert max(sizes) / min(sizes) < 2.5
     fewer = sections(path, voxel_size_mm=1, min_diameter_fraction=0.8)
@@ -73,7 +73,9 @@ def test_real_volumes_stop_before_the_chest(real_data):
     need("SimpleITK")
     # The last slices in which, on contact sheets, neither breast touches the body.
     for name, last in {"Exam_17.mha": 90, "Exam_29.mha": 88, "Exam_41.mha": 62}.items():
-        made = sections(real_data / "breast-mri-labels" / name, labelled_tumors_in_training=True)
+        made = sections(
+            real_data / "breast-mri-labels" / name, labels="auto", labelled_tumors_in_training=True
+        )
         assert last - 10 < max(map(slice_index, made)) <= last
         assert {row["source"][-7:] for row in made} == {"breast1", "breast2"}
         widths_mm = [20 / row["magnification"] for row in made]

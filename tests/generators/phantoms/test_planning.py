@@ -1,3 +1,4 @@
+import functools
 import itertools
 import tempfile
 from collections import Counter
@@ -7,13 +8,17 @@ import pytest
 
 from sonoset.generators.phantoms import library
 from sonoset.schemas import InputError, SonosetError
+from support import phantoms
 from support.commands import sonoset
 from support.folders import checksums, rows_by_split
 from support.geometry import SMALL_RING_TOML
-from support.phantoms import TO_PELICANO, all_rows, dome, plan, rows, save, slice_index
+from support.phantoms import all_rows, dome, rows, save, slice_index
 
 SPLITS = ("train", "validation", "test")
 RING220 = {"preset": "ring220"}
+TUMOR = 9
+LABELS = {0: "water", 2: "fibroglandular", 3: "fat", 4: "skin", 5: "vessel", TUMOR: "tumor"}
+plan = functools.partial(phantoms.plan, labels=LABELS)
 
 
 @pytest.fixture(scope="module")
@@ -21,9 +26,9 @@ def people(tmp_path_factory):
     """Six people with two volumes each. Slices 20 to 24 of every left breast hold a tumour."""
     folder = tmp_path_factory.mktemp("people")
     for mark, (person, side) in enumerate(itertools.product("abcdef", ("left", "right"))):
-        labels = TO_PELICANO[dome(mark=mark)]
+        labels = dome(mark=mark)
         if side == "left":
-            labels[20:25, 36:42, 26:32] = -3
+            labels[20:25, 36:42, 26:32] = TUMOR
         save(folder, f"{person}_{side}.npy", labels)
     return folder
 
@@ -66,8 +71,8 @@ def test_few_people_are_split_by_blocks_with_gaps(tmp_path, seed):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_blocks_are_laid_around_a_long_tumour(tmp_path, seed):
-    labels = TO_PELICANO[dome((120, 40, 40))]
-    labels[50:100, 20, 20] = -3
+    labels = dome((120, 40, 40))
+    labels[50:100, 20, 20] = TUMOR
     assert all(plan(save(tmp_path, "a.npy", labels), seed=seed).split_rows.values())
 
 
@@ -125,7 +130,7 @@ def test_a_tumour_is_all_that_differs_from_its_twin(people, acquisition):
         assert (row["source"], row["group"]) == (twin["source"], twin["group"])
         for name, value in (("sound_speed", 1548), ("attenuation", np.float32(2.69))):
             np.testing.assert_array_equal(row[name], np.where(mask, value, twin[name]))
-        assert 0.379 < twin["attenuation"][mask].min() <= twin["attenuation"][mask].max() < 0.76
+        assert 0.209 < twin["attenuation"][mask].min() <= twin["attenuation"][mask].max() < 0.76
         diameter = row["tumor_diameter_wavelengths"] * ring.wavelength_m / ring.spacing_m
         assert np.sqrt(4 * mask.sum() / np.pi) == pytest.approx(diameter, abs=0.6)
 
@@ -166,7 +171,7 @@ def test_true_size_needs_a_voxel_size_and_cuts_nothing_off(tmp_path):
         plan(path, acquisition=RING220)
     with pytest.raises(InputError, match="mm across"):
         plan(path, acquisition=RING220, voxel_size_mm=0.001)
-    with pytest.raises(InputError, match="fits in the ring"):
+    with pytest.raises(InputError, match="fits in the scanner"):
         plan(path, size="true", voxel_size_mm=2)
     made = plan(path, acquisition=RING220, voxel_size_mm=4, protocol="paper")
     assert made.provenance.details.dropped_sections["too_wide"] > 0

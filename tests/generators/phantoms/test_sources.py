@@ -6,11 +6,18 @@ import pytest
 
 from sonoset.generators.phantoms import volume as volume_module
 from sonoset.generators.phantoms import write_synthetic_breasts
-from sonoset.generators.phantoms.sources import stem_of
-from sonoset.generators.splits.people import subject_of
 from sonoset.schemas import InputError
 from support.needs import need
-from support.phantoms import FAT, SKIN, TO_PELICANO, dome, plan, save, save_image, upright_maps
+from support.phantoms import (
+    FAT,
+    SKIN,
+    dome,
+    first_survey,
+    plan,
+    save,
+    save_image,
+    upright_maps,
+)
 
 BREAST = dome()
 SKINLESS = np.where(BREAST == SKIN, FAT, BREAST)
@@ -64,7 +71,7 @@ def test_an_array_without_skin_needs_its_axis(tmp_path):
     with pytest.raises(InputError, match="coronal_axis"):
         plan(path, labels="oa-breast")
     made = plan(path, labels="oa-breast", coronal_axis=1)
-    radii = made.rows.surveys[0].sections["circle"][:, 2]
+    radii = first_survey(made).sections["circle"][:, 2]
     assert radii[0] < radii[-1] / 2
 
 
@@ -80,7 +87,7 @@ def test_oa_breast_as_downloaded_and_as_hdf5(tmp_path):
     with h5py.File(tmp_path / "Neg_35_Left.h5", "w") as store:
         store["phan"] = labels.T
 
-    made = plan(case, train=0, validation=0)
+    made = plan(case, labels="auto", train=0, validation=0)
     assert made.provenance.credits[0].name == "OA-Breast"
     row = next(made.rows("test", range(1)))
     assert row["source"].startswith("Neg_35_Left/MergedPhantom.DAT#slice")
@@ -90,7 +97,7 @@ def test_oa_breast_as_downloaded_and_as_hdf5(tmp_path):
     assert gland_y < 60
     assert vessel_x < 60 < 66 < gland_x
     other = plan(tmp_path / "Neg_35_Left.h5")
-    assert other.rows.surveys[0].digest == made.rows.surveys[0].digest
+    assert first_survey(other).digest == first_survey(made).digest
 
 
 def test_oa_breast_files_of_the_wrong_size_are_named(tmp_path):
@@ -125,14 +132,14 @@ def test_a_file_cut_short_is_named(tmp_path, name, share):
     ("value", "message"),
     [
         (9, "unknown label 9"),
-        (1e9, r"label 1e\+09"),
+        (1e9, r"1e\+09"),
         (2.5, "2.5"),
         (np.nan, "nan"),
         (np.inf, "inf"),
     ],
 )
 def test_a_stray_value_is_named(tmp_path, value, message):
-    labels = TO_PELICANO[BREAST].astype(float)
+    labels = BREAST.astype(float)
     labels[0, 0, 0] = value
     with pytest.raises(InputError, match=rf"a\.npy holds .*{message}"):
         plan(save(tmp_path, "a.npy", labels))
@@ -141,7 +148,7 @@ def test_a_stray_value_is_named(tmp_path, value, message):
 def test_labels_of_no_known_table_need_one(tmp_path, expected):
     path = save(tmp_path, "a.npy", np.array([0, 0, 4, 2, 3, 5])[BREAST])
     with pytest.raises(InputError, match=r"\[labels\]"):
-        plan(path)
+        plan(path, labels="auto")
     table = {"0": "water", "4": "fibroglandular", "2": "fat", "3": "skin", "5": "vessel"}
     np.testing.assert_array_equal(upright_maps(plan(path, labels=table)), expected)
 
@@ -156,37 +163,18 @@ def test_an_absurd_volume_is_refused_from_its_header(tmp_path):
         plan(tmp_path)
 
 
-def test_a_folder_without_volumes_and_a_flat_array_are_refused(tmp_path):
+def test_a_folder_without_volumes_and_a_line_are_refused(tmp_path):
     with pytest.raises(InputError, match="no label volume"):
         plan(tmp_path)
     with pytest.raises(InputError, match="three axes"):
-        plan(save(tmp_path, "a.npy", BREAST[-1]))
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "same"),
-    [
-        ("p01_left.nii.gz", "p01_Right.mha", True),
-        ("p01/L.npy", "p01/R.npy", True),
-        ("left/p01.npy", "right/p01.npy", True),
-        ("P01LeftBreast.npy", "P01RightBreast.npy", True),
-        ("p0_leftbreast.npy", "p0_rightbreast.npy", True),
-        ("patientL.npy", "patientR.npy", True),
-        ("p01_LB.npy", "p01_RB.npy", True),
-        ("Neg_07_Left/MergedPhantom.DAT", "h5/Neg_07_Left.h5", True),
-        ("p01/labels.nii", "p02/labels.nii", False),
-        ("wright.npy", "w.npy", False),
-    ],
-)
-def test_subjects_follow_from_names(first, second, same):
-    assert (subject_of(stem_of(first)) == subject_of(stem_of(second))) == same
+        plan(save(tmp_path, "a.npy", BREAST[-1, 0]))
 
 
 def test_the_built_in_breasts_are_the_written_ones(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_synthetic_breasts(tmp_path / "written")
-    built_in = plan(Path("synthetic"))
-    assert built_in.inputs_digest == plan(tmp_path / "written").inputs_digest
+    built_in = plan(Path("synthetic"), labels="auto")
+    assert built_in.inputs_digest == plan(tmp_path / "written", labels="auto").inputs_digest
     assert built_in.provenance.details.synthetic_volumes == 5
 
 

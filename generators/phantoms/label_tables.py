@@ -1,0 +1,122 @@
+"""Which collection a volume provably comes from, and which tissue each of its labels is."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from ...schemas.errors import InputError
+from ...schemas.manifest import Credit
+from ...schemas.phantoms import PhantomsRecipe
+from ...schemas.text import printable_line
+from ...schemas.tissues import LABEL_TABLES, ROLES
+from . import oa_breast
+from .anatomy import Surface
+from .volume import Volume, refuse_speeds
+
+OWN_TABLE = "recipe"
+MAX_LISTED_LABELS = 64
+
+
+class Collection(NamedTuple):
+    signature: frozenset[int]
+    """Labels that each of its volumes holds, and that no other numbering is known to hold."""
+    credit: Credit | None = None
+
+
+COLLECTIONS = {
+    # Anybody's labels may run from 2 to 5, so a volume also needs the shape of one of its cases.
+    "oa-breast": Collection(
+        frozenset({3, 4}),
+        Credit(
+            name="OA-Breast",
+            url="https://anastasio.bioengineering.illinois.edu/downloadable-content/oa-breast-database/",
+            citation="Lou et al., Generation of anatomically realistic numerical phantoms for "
+            "photoacoustic and ultrasonic breast imaging, J. Biomed. Opt. 22(4):041015 (2017), "
+            "doi:10.1117/1.JBO.22.4.041015",
+        ),
+    ),
+    # The collection's simple maps have only 1 above zero, and there it means fat.
+    "pelicano": Collection(
+        frozenset({-2, 1, 2, 3, 4, 5, 6, 7}),
+        Credit(
+            name="MRI-derived breast models",
+            citation="Pelicano, Gonçalves, Godinho, Castela, Orvalho, Araújo, Porter and "
+            "Conceição, Sensors 21:8265 (2021), doi:10.3390/s21248265, and PLoS One "
+            "19(5):e0302974 (2024), doi:10.1371/journal.pone.0302974",
+        ),
+    ),
+    "victre": Collection(
+        frozenset({1, 2, 29}),
+        Credit(
+            name="VICTRE breast model",
+            url="https://github.com/DIDSR/VICTRE_PIPELINE",
+            citation="Badano, Graff, Badal, Sharma, Zeng, Samuelson, Glick and Myers, JAMA Network "
+            "Open 1(7):e185474 (2018), doi:10.1001/jamanetworkopen.2018.5474",
+        ),
+    ),
+    "synthetic": Collection(frozenset({211, 213})),
+}
+
+
+def water_labels(recipe: PhantomsRecipe) -> set[int]:
+    """The labels of the background. No built-in table uses another's water for a tissue."""
+    tables = LABEL_TABLES.values() if isinstance(recipe.labels, str) else [recipe.labels]
+    return {label for table in tables for label, name in table.items() if name == "water"}
+
+
+def proven_origin(volume: Volume, surface: Surface) -> str | None:
+    """The collection whose labels and format the volume has, if any."""
+    for name, collection in COLLECTIONS.items():
+        is_numbered_so = collection.signature <= surface.labels <= set(LABEL_TABLES[name])
+        if is_numbered_so and (name != "oa-breast" or oa_breast.orientation_of(volume.shape)):
+            return name
+    return None
+
+
+def choose_table(
+    volume: Volume, surface: Surface, origin: str | None, recipe: PhantomsRecipe
+) -> tuple[str, Mapping[int, str]]:
+    """The recipe's table, or else that of the volume's origin, with its name."""
+    name, table = OWN_TABLE, recipe.labels
+    if isinstance(table, str):
+        name = (origin or table) if table == "auto" else table
+        table = LABEL_TABLES.get(name, {0: "water"})
+    if unknown := sorted(surface.labels - set(table)):
+        refuse_speeds(volume.name, np.array(unknown))
+        if len(unknown) > MAX_LISTED_LABELS:
+            raise InputError(
+                f"{volume.name} holds {len(surface.labels):,} different values, as a scan does, "
+                "and labels are few. Leave it out with --exclude."
+            )
+        if name == "auto":
+            raise InputError(_request_table(volume, surface, recipe))
+        raise InputError(
+            f"{volume.name} holds the unknown label {unknown[0]:g}; its table has only "
+            f"{', '.join(map(str, sorted(table)))}. Give each label's tissue under [labels] in a "
+            "recipe."
+        )
+    return name, table
+
+
+def _request_table(volume: Volume, surface: Surface, recipe: PhantomsRecipe) -> str:
+    skin = surface.covering_label()
+    notes = {skin: "covers the breast, as skin does"} | {
+        label: printable_line(name) for label, name in volume.label_names.items()
+    }
+    lines = [
+        f'{label} = "?"' + (f"  # {notes[label]}" if label in notes else "")
+        for label in sorted(surface.labels - {0})
+    ]
+    shortcuts = [
+        f"If they mean what they do in the table {name} "
+        f"({', '.join(f'{label} {table[label]}' for label in sorted(surface.labels))}), "
+        f'the line labels = "{name}" is enough.'
+        for name, table in LABEL_TABLES.items()
+        if surface.labels <= set(table) and skin is not None and table[skin] == "skin"
+    ]
+    request = (
+        f"Nothing in {volume.name} proves which tissue each label is. Put this table in a recipe, "
+        f"with one of {', '.join((*recipe.all_tissues, *ROLES))} for each ?, and give --recipe:"
+    )
+    return "\n".join([request, "[labels]", '0 = "water"', *lines, *shortcuts[:1]])

@@ -1,0 +1,229 @@
+"""Which split each of a user's maps belongs to."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...schemas.errors import InputError
+from ...schemas.maps import MapsDetails, MapSplitting, MapsRecipe, NumberedFiles
+from ...schemas.progress import Progress
+from ...schemas.recipe import SPLITS
+from ..previous import Previous, whole_and_parts
+from .assignment import assign_splits, split_shares
+from .blocks import (
+    NO_SPLIT,
+    TEST,
+    TRAIN,
+    VALIDATION,
+    Numbers,
+    Stack,
+    look_like_one_stack,
+    split_in_blocks,
+    stacks_of_files,
+)
+from .groups import pairs_sharing
+from .named import named_splits
+from .people import ANONYMOUS, MIN_SUBJECTS, gather_cohort, identify_people, report_people
+
+_SEVERAL = "several splits"
+
+
+@dataclass(frozen=True)
+class Maps:
+    """What splitting needs to know. The arrays have an entry for each map, file after file."""
+
+    names: Sequence[str]
+    stems: Sequence[str]
+    """Of each file, as `names` is."""
+    sources: Sequence[str]
+    files: NDArray[np.int32]
+    keys: NDArray[np.uint64]
+    """Shared by copies."""
+    is_uniform: NDArray[np.bool_]
+    thumbnails: NDArray[np.float32]
+
+
+@dataclass
+class MapSplits:
+    splits: Numbers
+    stored: Numbers
+    """The split of each map that an earlier version has."""
+    method: MapSplitting | None = None
+    subjects: int = 0
+    numbered_files: NumberedFiles | None = None
+    left_out: dict[str, str] = field(default_factory=dict)
+    """New files and maps that would join two splits, each with the reason."""
+
+
+def split_maps(
+    maps: Maps, recipe: MapsRecipe, previous: Previous | None, progress: Progress
+) -> MapSplits:
+    """Split by the files' names, or in the recipe's shares. An earlier version's maps stay put."""
+    placements = previous.placements if previous else ()
+    stored_splits = {each.source: SPLITS.index(each.split) for each in placements}
+    stored = np.array([stored_splits.get(each, NO_SPLIT) for each in maps.sources], dtype=np.int8)
+    stored_keys = {int(each.group, 16): SPLITS.index(each.split) for each in placements}
+    inherited = np.array([stored_keys.get(key, NO_SPLIT) for key in maps.keys.tolist()], np.int8)
+    details = previous.manifest.provenance.details if previous else None
+    earlier = details if isinstance(details, MapsDetails) else None
+    shares = split_shares(recipe.validation_fraction, recipe.test_fraction)
+    result = MapSplits(np.full(len(stored), TRAIN, dtype=np.int8), stored)
+
+    was_named = bool(earlier and earlier.split_by == "name")
+    new_files = np.unique(maps.files[stored == NO_SPLIT])
+    named = named_splits([maps.names[each] for each in new_files], required=was_named)
+    if named and shares["train"] < 1:
+        raise InputError(
+            f"The maps are named by their split, as {maps.names[new_files[0]]} is, so the recipe "
+            "must not set validation_fraction or test_fraction."
+        )
+    if named is not None:
+        result.method = "name"
+        of_file = np.zeros(len(maps.names), dtype=np.int8)
+        of_file[new_files] = named
+        result.splits = np.where(stored == NO_SPLIT, of_file[maps.files], stored)
+        _check_named(maps, inherited, result)
+    elif shares["train"] < 1 and recipe.independent:
+        result.method = "chance"
+        groups = [f"{key:016x}" for key in maps.keys.tolist()]
+        new = (group for group, own in zip(groups, inherited, strict=True) if own == NO_SPLIT)
+        placed = Counter(SPLITS[each] for each in stored_keys.values())
+        dealt = assign_splits(new, shares, recipe.seed, placed)
+        numbers = [SPLITS.index(dealt.get(group, "train")) for group in groups]
+        result.splits = np.where(inherited == NO_SPLIT, numbers, inherited).astype(np.int8)
+    elif shares["train"] < 1:
+        _split_by_people(maps, recipe, previous, earlier, inherited, result, progress)
+    if earlier and earlier.split_by == "chance":
+        result.method = "chance"
+    return result
+
+
+def _check_named(maps: Maps, inherited: Numbers, result: MapSplits) -> None:
+    splits = result.splits
+    for index in np.flatnonzero((inherited != NO_SPLIT) & (inherited != splits)).tolist():
+        result.left_out[maps.sources[index]] = f"a copy of a map in {SPLITS[inherited[index]]}"
+        splits[index] = NO_SPLIT
+    placed = np.flatnonzero(splits != NO_SPLIT)
+    _, first, group_of = np.unique(maps.keys[placed], return_index=True, return_inverse=True)
+    leaders = placed[first[group_of]]
+    for at in np.flatnonzero(splits[placed] != splits[leaders])[:1]:
+        one, other = (
+            f"{maps.sources[each]} in {SPLITS[splits[each]]}" for each in (leaders[at], placed[at])
+        )
+        raise InputError(
+            f"{one} and {other} are the same map, or a flip or quarter turn of it. "
+            "Remove one, so that no split leaks into another."
+        )
+
+
+def _split_by_people(
+    maps: Maps,
+    recipe: MapsRecipe,
+    previous: Previous | None,
+    earlier: MapsDetails | None,
+    inherited: Numbers,
+    result: MapSplits,
+    progress: Progress,
+) -> None:
+    """Keep each person in one split, or cut each of a few people into blocks."""
+    members = np.split(np.arange(len(maps.files)), np.flatnonzero(np.diff(maps.files)) + 1)
+    members_of = dict(zip(maps.names, members, strict=True))
+    subjects = _subjects(maps, members_of, recipe, earlier, result)
+    # A map of water alone lies at the end of many stacks, and links nobody.
+    telling = np.flatnonzero(~maps.is_uniform)
+    pairs = pairs_sharing(maps.keys[telling].tolist())
+    copies = {
+        (maps.names[maps.files[telling[a]]], maps.names[maps.files[telling[b]]]) for a, b in pairs
+    }
+    cohort = gather_cohort(subjects, copies, {})
+    method: MapSplitting = (
+        "subject" if len(set(cohort.subjects.values())) >= MIN_SUBJECTS else "block"
+    )
+    result.method = (
+        earlier.split_by if earlier and earlier.split_by in ("subject", "block") else method
+    )
+
+    if result.method == "subject" and previous:
+        places: dict[str, tuple[str, str]] = {}
+        for each in previous.placements:
+            name = whole_and_parts(each.source)[-1]
+            split = each.split if places.get(name, ("", each.split))[1] == each.split else _SEVERAL
+            places[name] = subjects.get(name, name), split
+        cohort = gather_cohort(subjects, copies, places)
+    report_people(cohort.subjects, progress)
+    result.subjects, result.left_out = len(set(cohort.subjects.values())), dict(cohort.bridges)
+
+    files_of = defaultdict(list)
+    for name, subject in cohort.subjects.items():
+        files_of[subject].append(name)
+    shares = split_shares(recipe.validation_fraction, recipe.test_fraction)
+    new = files_of.keys() - cohort.places.keys()
+    split_of = (
+        assign_splits(new, shares, recipe.seed, Counter(cohort.places.values())) | cohort.places
+    )
+    stems, splits, all_stacks = dict(zip(maps.names, maps.stems, strict=True)), result.splits, []
+    splits[:] = NO_SPLIT
+    for subject, names in files_of.items():
+        if result.method == "subject":
+            if split_of[subject] != _SEVERAL and subject not in cohort.parted:
+                splits[np.concatenate([members_of[name] for name in names])] = SPLITS.index(
+                    split_of[subject]
+                )
+            continue
+        stacks = [Stack(own, own - own[0]) for name in names if len(own := members_of[name]) > 1]
+        stacks += stacks_of_files(
+            {own[0]: stems[name] for name in names if len(own := members_of[name]) == 1}
+        )
+        cuts = split_in_blocks(subject, stacks, recipe, result.stored, ~maps.is_uniform)
+        for stack, (own_splits, _) in zip(stacks, cuts, strict=True):
+            splits[stack.members] = own_splits
+        all_stacks += stacks
+    _keep_copies_apart(maps, all_stacks, inherited, splits, recipe.gap_fraction)
+
+
+def _subjects(
+    maps: Maps,
+    members_of: dict[str, NDArray[np.intp]],
+    recipe: MapsRecipe,
+    earlier: MapsDetails | None,
+    result: MapSplits,
+) -> dict[str, str]:
+    """The person of each file. Plainly numbered maps are one person's if neighbours look alike."""
+    stems = dict(zip(maps.names, maps.stems, strict=True))
+    remedy = "set independent = true, if no two maps are slices of one body"
+    people = identify_people(stems, {}, recipe.subject_pattern, remedy)
+    singles = [name for name in people.numbered if len(members_of[name]) == 1]
+    if len(singles) < 2:
+        return people.subjects
+    are_alike = look_like_one_stack(maps.thumbnails[[members_of[name][0] for name in singles]])
+    result.numbered_files = (earlier and earlier.numbered_files) or (
+        "stack" if are_alike else "unrelated"
+    )
+    return people.subjects | dict.fromkeys(
+        singles if result.numbered_files == "stack" else (), ANONYMOUS
+    )
+
+
+def _keep_copies_apart(
+    maps: Maps, stacks: Sequence[Stack], inherited: Numbers, splits: Numbers, gap_fraction: float
+) -> None:
+    """Drop the maps that are a copy of another split's map, or lie next to such a copy.
+
+    An earlier version's maps claim their copies first, and then those of `test` and `validation`.
+    """
+    keys = np.unique(maps.keys, return_inverse=True)[1]
+
+    def with_copies(chosen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        return np.bincount(keys[chosen], minlength=len(keys)).astype(bool)[keys]
+
+    for claims, claimants in ((inherited, (TEST, VALIDATION, TRAIN)), (splits, (TEST, VALIDATION))):
+        for split in claimants:
+            is_claimed = with_copies(claims == split)
+            is_near = is_claimed.copy()
+            for stack in stacks:
+                anchors = (is_claimed & ~maps.is_uniform)[stack.members]
+                is_near[stack.members] |= stack.near(anchors, gap_fraction)
+            splits[with_copies(is_near) & (splits != split)] = NO_SPLIT
