@@ -6,19 +6,59 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import scipy.fft
 from numpy.typing import NDArray
 from scipy.spatial import ConvexHull, QhullError
 
+from ..schemas.acquisition import Acquisition
 from ..schemas.errors import InputError
 from ..schemas.progress import Progress
 from .dataset import StoredDataset, open_dataset
-from .spectrum import RadialSpectrum
+from .dataset.stored import check_limit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PERCENTILES = {"p5": 5, "median": 50, "p95": 95}
 EDGE_TOLERANCE_M_S = 1e-9
+
+
+class RadialSpectrum:
+    """The spatial spectrum of a map, averaged over all directions.
+
+    A(k) is the mean of |FFT(w·(c − c̄))| / Σw over the frequencies from k/D to (k + 1)/D, in m/s.
+    D is the region's diameter, w = cos²(πr/D) is the Hann window inside it, and c̄ is the mean of
+    c under w, which would otherwise leak through the window into the first bands. k runs from
+    1, which leaves out wavelengths above D, to the last whole band below the grid's Nyquist
+    frequency. Bands of 1/D, unlike the FFT's own bins, do not depend on the grid's margin.
+    """
+
+    def __init__(self, acquisition: Acquisition) -> None:
+        diameter_m = acquisition.region.diameter_m
+        nodes_m = acquisition.node_coordinates_m()
+        radii_m = np.hypot(nodes_m[:, None], nodes_m)
+        window = np.cos(np.pi * radii_m / diameter_m) ** 2 * acquisition.region.mask()
+        self._weights = window / window.sum()
+
+        cycles = scipy.fft.fftfreq(acquisition.grid_size, acquisition.spacing_m) * diameter_m
+        self._band_of_bin = np.hypot(cycles[:, None], cycles).astype(np.intp).ravel()
+        self._bands = np.arange(1, int(diameter_m / (2 * acquisition.spacing_m)))
+        self._bins_per_band = np.bincount(self._band_of_bin)[self._bands]
+
+        self.frequencies_per_m = (self._bands + 0.5) / diameter_m
+        """The centre of each band, in cycles per metre."""
+        self.boundary_per_m = 2 / acquisition.wavelength_m
+        """The frequency of structure that is half an ultrasound wavelength long."""
+
+    def __call__(self, sound_speed: NDArray[np.floating]) -> NDArray[np.float64]:
+        contrast = sound_speed - np.sum(self._weights * sound_speed)
+        amplitudes = np.abs(scipy.fft.fft2(self._weights * contrast)).ravel()
+        return np.bincount(self._band_of_bin, amplitudes)[self._bands] / self._bins_per_band
+
+    def coarse_and_fine(self, amplitudes: NDArray[np.float64]) -> tuple[float, float]:
+        """The summed amplitude at wavelengths above, and below, half the ultrasound's."""
+        fine = self.frequencies_per_m > self.boundary_per_m
+        return float(amplitudes[~fine].sum()), float(amplitudes[fine].sum())
 
 
 @dataclass(frozen=True)
@@ -120,11 +160,20 @@ def compare(
     limit: int | None = None,
     progress: Progress | None = None,
 ) -> Comparison:
-    """Measure the first `limit` maps of `split`: by default all, of each dataset's first split."""
+    """Measure the coarse and the fine structure of the sound-speed maps of several datasets.
+
+    Args:
+        addresses: The scattering datasets, each a folder or `owner/name[:config][@tag]`.
+        split: The split to measure. By default, each dataset's first.
+        limit: How many of its first rows to measure. By default, all.
+        progress: Receives the count of rows.
+
+    Returns:
+        Each map's two amplitudes in m/s, with a summary in `numbers()` and a `figure()`.
+    """
     if not addresses:
         raise InputError("There is no dataset to compare.")
-    if limit is not None and limit < 1:
-        raise InputError(f"The limit on rows must be at least 1, and is {limit}.")
+    check_limit(limit)
     datasets = [open_dataset(address) for address in addresses]
     spectra = [RadialSpectrum(dataset.acquisition) for dataset in datasets]
     names = [dataset.name for dataset in datasets]

@@ -4,7 +4,8 @@ from typing import Any
 
 from ...generators.job.shards import row_bytes
 from ...generators.kinds import kind_named
-from ...schemas.columns import Column
+from ...schemas.columns import features
+from ...schemas.licences import hub_licence_field
 from ...schemas.manifest import DATA_FOLDER, Manifest
 from ...schemas.recipe import Recipe
 from ...schemas.scattering import ScatteringRecipe
@@ -20,57 +21,61 @@ _SIZE_CATEGORIES = (
 
 
 def card_metadata(manifest: Manifest, recipe: Recipe) -> dict[str, Any]:
+    from datasets.info import DatasetInfosDict
+    from huggingface_hub import DatasetCardData
+
     if isinstance(recipe, ScatteringRecipe):
         tasks = ["image-to-image"]
         tags = ["ultrasound-tomography", "helmholtz", "inverse-problems", "simulation"]
     else:
-        tasks = ["image-classification", "image-segmentation"]
+        has_classes = any(column.dtype == "label" for column in manifest.columns)
+        tasks = [*(["image-classification"] if has_classes else []), "image-segmentation"]
         tags = ["medical", "breast-cancer", "b-mode"]
-    bytes_per_row = row_bytes(manifest.columns)
-    licences = sorted({credit.licence or "unknown" for credit in manifest.provenance.credits})
-    return {
-        "pretty_name": kind_named(manifest.kind).title,
-        "license": licences if len(licences) > 1 else (licences or ["unknown"])[0],
-        "task_categories": tasks,
-        "size_categories": [size_category(sum(manifest.splits.values()))],
-        "tags": ["sonoset", "ultrasound", *tags],
-        "configs": [
-            {
-                "config_name": "default",
-                # load_dataset's cache key covers this header and not the files.
-                "description": f"Content digest {manifest.content_digest}",
-                "data_files": [
-                    {"split": split, "path": _shard_pattern(manifest, split)}
-                    for split in manifest.splits
-                ],
-            }
+    config = {
+        "config_name": "default",
+        # load_dataset's cache key covers this header and not the files.
+        "description": f"Content digest {manifest.content_digest}",
+        "data_files": [
+            {"split": split, "path": _shard_pattern(manifest, split)} for split in manifest.splits
         ],
-        "dataset_info": {
-            "features": [{"name": c.name, "dtype": _feature(c)} for c in manifest.columns],
-            # load_dataset checks these counts, so a lost shard is an error and not fewer rows.
-            "splits": [
-                {"name": split, "num_examples": rows, "num_bytes": rows * bytes_per_row}
-                for split, rows in manifest.splits.items()
-            ],
-            "download_size": sum(shard.size_bytes for shard in manifest.shards),
-        },
     }
+    card = DatasetCardData(
+        pretty_name=kind_named(manifest.kind).title,
+        license=hub_licence_field(credit.licence for credit in manifest.provenance.credits),
+        task_categories=tasks,
+        size_categories=[size_category(sum(manifest.splits.values()))],
+        tags=["sonoset", "ultrasound", *tags],
+        configs=[config],
+    )
+    DatasetInfosDict(default=_dataset_info(manifest)).to_dataset_card_data(card)
+    for feature in card["dataset_info"]["features"]:
+        # Every release of datasets reads `sequence`. Those before 4.0 have no `List` type.
+        if "list" in feature:
+            feature["sequence"] = feature.pop("list")
+            feature.pop("length", None)
+    return card.to_dict()
 
 
 def size_category(rows: int) -> str:
     return next(name for limit, name in _SIZE_CATEGORIES if rows < limit)
 
 
+def _dataset_info(manifest: Manifest) -> Any:
+    import datasets
+
+    # load_dataset checks these counts, so a lost shard is an error and not fewer rows.
+    bytes_per_row, splits = row_bytes(manifest.columns), datasets.SplitDict()
+    for name, rows in manifest.splits.items():
+        splits.add(datasets.SplitInfo(name, num_bytes=rows * bytes_per_row, num_examples=rows))
+    return datasets.DatasetInfo(
+        features=features(manifest.columns),
+        splits=splits,
+        download_size=sum(shard.size_bytes for shard in manifest.shards),
+        dataset_size=sum(split.num_bytes for split in splits.values()),
+    )
+
+
 def _shard_pattern(manifest: Manifest, split: str) -> str:
     paths = [shard.path for shard in manifest.shards if shard.split == split]
     nested = any(path.count("/") > 1 for path in paths)
     return f"{DATA_FOLDER}/{'*/' if nested else ''}{split}-*-of-{len(paths):05d}.parquet"
-
-
-def _feature(column: Column) -> Any:
-    if column.dtype == "label":
-        return {"class_label": {"names": {str(i): name for i, name in enumerate(column.labels)}}}
-    if column.is_array:
-        shape = {"shape": list(column.shape), "dtype": column.dtype}
-        return {f"array{len(column.shape)}_d": shape}
-    return column.dtype

@@ -1,15 +1,14 @@
 """Reference models' scores on a dataset's card."""
 
-import os
-import shutil
-import tempfile
+import hashlib
 from pathlib import Path
 from typing import Any
 
 from ...schemas.errors import InputError
-from ...schemas.manifest import CARD_NAME, MANIFEST_NAME, FileRecord, Manifest
+from ...schemas.manifest import CARD_NAME, FileRecord, Manifest
 from ...schemas.value import Value
 from ..dataset import StoredDataset, open_dataset
+from ..dataset.card_update import replace_card
 from ..dataset.stores import FolderStore
 from .text import render_card
 
@@ -51,22 +50,18 @@ def add_results(dataset: StoredDataset, name: str, results: Results) -> Manifest
     entries = current.manifest.results | {name: results.model_dump(mode="json")}
     manifest = current.manifest.model_copy(update={"results": dict(sorted(entries.items()))})
     card = render_card(manifest, current.recipe).encode()
-    # The card that is wanted may be there already, if an earlier try was killed between the files.
+    # Release 0.1 could be killed with the new card in place, and the old manifest beside it.
     known = (card, render_card(current.manifest, current.recipe).encode())
     recorded = any(each.path == CARD_NAME and each.matches(folder) for each in manifest.files)
     if not recorded and current.file(CARD_NAME).read_bytes() not in known:
         raise InputError(
             f"{CARD_NAME} of {dataset.name} was edited, and a new card would lose those edits."
         )
-    with tempfile.TemporaryDirectory(prefix=".results-", dir=folder) as temporary:
-        staging = Path(temporary)
-        (staging / CARD_NAME).write_bytes(card)
-        # Only the card is measured anew: damage to any other file must stay visible.
-        measured = FileRecord.of(staging, CARD_NAME)
-        files = tuple(measured if each.path == CARD_NAME else each for each in manifest.files)
-        manifest = manifest.model_copy(update={"files": files})
-        (staging / MANIFEST_NAME).write_bytes(manifest.to_json().encode())
-        for file_name in (CARD_NAME, MANIFEST_NAME):
-            shutil.copymode(folder / file_name, staging / file_name)
-            os.replace(staging / file_name, folder / file_name)
+    # Only the card's record changes, so that damage to any other file stays visible.
+    record = FileRecord(
+        path=CARD_NAME, size_bytes=len(card), sha256=hashlib.sha256(card).hexdigest()
+    )
+    files = tuple(record if each.path == CARD_NAME else each for each in manifest.files)
+    manifest = manifest.model_copy(update={"files": files})
+    replace_card(folder, card, manifest)
     return manifest

@@ -1,4 +1,4 @@
-"""A shard's rows as NumPy values, read with pyarrow alone and one row group at a time."""
+"""A shard's rows as NumPy values, read with pyarrow alone and a few megabytes at a time."""
 
 import io
 from collections.abc import Collection, Iterator, Sequence
@@ -7,17 +7,21 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from PIL import Image
 
+from ...generators.job.shards import row_bytes
 from ...generators.plan import Row
 from ...schemas.columns import Column
 from ...schemas.errors import InputError
 
-BATCH_ROWS = 8
+BATCH_BYTES = 2 * 2**20
 """Decoding nested lists takes many times their size, so a row group is decoded in parts."""
+MAX_BATCH_ROWS = 1024
+
+Batch = dict[str, Any]
+"""Consecutive rows by column: a read-only ndarray for an array column, and a list for any other."""
 
 
 def read_shard(
@@ -25,38 +29,53 @@ def read_shard(
 ) -> Iterator[Row]:
     """Yield the columns called `names` (by default all), with arrays and images as ndarrays."""
     wanted = [column for column in columns if names is None or column.name in names]
+    for count, batch in read_batches(path, wanted):
+        yield from (row_of(batch, index) for index in range(count))
+
+
+def read_batches(path: Path, columns: Sequence[Column]) -> Iterator[tuple[int, Batch]]:
+    """Yield the number of rows in each batch, and the batch."""
+    names = [column.name for column in columns]
+    size = batch_rows(columns)
     with pq.ParquetFile(path, page_checksum_verification=True) as file:
         for group in range(file.num_row_groups):
-            for batch in file.iter_batches(BATCH_ROWS, [group], [c.name for c in wanted], False):
-                values = {column.name: _values(batch[column.name], column) for column in wanted}
-                for index in range(batch.num_rows):
-                    yield {c.name: _cell(values[c.name][index], c) for c in wanted}
+            for batch in file.iter_batches(size, [group], names, use_threads=False):
+                yield batch.num_rows, {c.name: _values(batch[c.name], c) for c in columns}
+
+
+def batch_rows(columns: Sequence[Column]) -> int:
+    return min(MAX_BATCH_ROWS, max(1, BATCH_BYTES // max(1, row_bytes(columns))))
+
+
+def row_of(batch: Batch, index: int) -> Row:
+    # A view of an array would be read-only, and would keep its whole batch in memory.
+    return {
+        name: cells[index].copy() if isinstance(cells, np.ndarray) else cells[index]
+        for name, cells in batch.items()
+    }
+
+
+def is_scalar(column: Column) -> bool:
+    """Whether the column holds one value a row, and neither an array nor an image."""
+    return not column.shape and column.dtype != "image"
 
 
 def _values(array: pa.Array, column: Column) -> Any:
+    if column.dtype == "image":
+        return [cell and image_pixels(cell, column) for cell in array.to_pylist()]
     if not column.is_array:
         return array.to_pylist()
-    rows = len(array)
     level = array.storage if isinstance(array, pa.ExtensionArray) else array
     for length in column.shape:
         # A bare reshape would accept any shape with the same number of values.
-        if level.null_count or not pc.all(pc.equal(level.value_lengths(), length)).as_py():
+        if level.null_count or (level.value_lengths().to_numpy() != length).any():
             raise InputError(f"{column.name} does not have the shape {column.shape}")
         level = level.flatten()
-    return level.to_numpy(zero_copy_only=False).reshape(rows, *column.shape)
-
-
-def _cell(value: Any, column: Column) -> Any:
-    if column.is_array:
-        # A view would be read-only, and would keep its whole batch in memory.
-        return value.copy()
-    if column.dtype != "image" or value is None:
-        return value
-    return image_pixels(value, column)
+    return level.to_numpy(zero_copy_only=False).reshape(len(array), *column.shape)
 
 
 def image_pixels(cell: dict[str, Any], column: Column) -> NDArray[Any]:
-    """Only the embedded bytes are read: a cell's `path` could name any file."""
+    """Decode an image cell. Only its embedded bytes are read: its `path` could name any file."""
     with Image.open(io.BytesIO(cell["bytes"] or b""), formats=["PNG"]) as image:
         if column.shape and (image.height, image.width) != column.shape[:2]:
             raise InputError(f"{column.name} does not have the shape {column.shape}")

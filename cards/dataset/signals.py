@@ -8,9 +8,18 @@ from numpy.typing import NDArray
 
 from ...schemas.errors import InputError
 
+SIGNAL_COLUMNS = ("signal_real", "signal_imag")
+
 
 def complex_signals(row: Mapping[str, Any]) -> NDArray[np.complex64]:
-    """The total field of a row, shape (F, M, M), or of a batch, shape (B, F, M, M)."""
+    """Join the columns `signal_real` and `signal_imag` into the complex total field.
+
+    Args:
+        row: A row or a batch of rows, whose cells are lists, ndarrays or CPU tensors.
+
+    Returns:
+        The signals `[frequency, source, receiver]`, after the batch axis if there is one.
+    """
     if "signal_real" not in row or "signal_imag" not in row:
         raise InputError("Complex signals need a row with the columns signal_real and signal_imag.")
     signals = np.asarray(row["signal_real"], dtype=np.float32).astype(np.complex64)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,9 @@ from ...schemas.recipe import Recipe
 from ...schemas.recipe_file import RECIPE_NAME, load_recipe
 from ...schemas.scattering import ScatteringRecipe
 from .address import HubAddress, parse_address
-from .shard_reader import read_shard
+from .noise import NOISE_INPUTS, Noise
+from .shard_reader import batch_rows, read_shard
+from .signals import SIGNAL_COLUMNS
 from .stores import FolderStore, HubStore
 
 READ_ERRORS = (
@@ -43,6 +45,8 @@ class StoredDataset:
     store: FolderStore | HubStore
     manifest: Manifest = field(repr=False)
     recipe: Recipe = field(repr=False)
+    noise: Noise | None = field(default=None, repr=False)
+    """What `rows` and `load` add to the signals. `with_noise` sets it."""
 
     @property
     def name(self) -> str:
@@ -52,7 +56,9 @@ class StoredDataset:
     @property
     def acquisition(self) -> Acquisition:
         if not isinstance(self.recipe, ScatteringRecipe):
-            raise InputError(f"{self.name} holds B-mode images, so it has no ring and no signals.")
+            raise InputError(
+                f"{self.name} holds B-mode images, so it has no scanner and no signals."
+            )
         return self.recipe.acquisition
 
     def element_positions_m(self) -> NDArray[np.float64]:
@@ -60,13 +66,28 @@ class StoredDataset:
         return self.acquisition.element_positions_m()
 
     def water_reference(self) -> NDArray[np.complex128]:
-        """The signals of the empty ring on this grid, shape (F, M, M).
+        """The signals of the scanner in plain water, `[frequency, source, receiver]`.
 
         A row's signals minus these are its scattered field.
         """
         from ...solvers import water_signals
 
         return water_signals(self.acquisition)
+
+    def with_noise(self, snr_db: float, seed: int = 0) -> "StoredDataset":
+        """This dataset, with complex white noise added to its signals when rows are read.
+
+        Args:
+            snr_db: The ratio in dB of the signals' mean power, at each frequency of each row, to
+                the noise's. Pairs of an element with itself do not count towards the mean.
+            seed: With the row's id, this decides a row's noise.
+
+        Returns:
+            A dataset whose `rows` and `load` give the same noisy signals. No file is changed.
+        """
+        if not abs(snr_db) <= 300:
+            raise InputError(f"The SNR must be from -300 to 300 dB, and is {snr_db}.")
+        return replace(self, noise=Noise(self.acquisition, snr_db, seed))
 
     def file(self, relative_path: str) -> Path:
         """One of the dataset's files on this machine, such as a `manifest.shards[i].path`."""
@@ -97,23 +118,60 @@ class StoredDataset:
         """`datasets.load_dataset` on this folder, or on this repository, config and commit."""
         import datasets
 
-        # load_dataset follows the card wherever it points, and a stranger may have written it.
+        # load_dataset would obey such a file, which could point it at any path.
         if overrides := self.store.header_overrides():
             raise InputError(f"{self.name} holds {overrides[0]}, which would override its card.")
-        return datasets.load_dataset(**self.store.load_arguments() | options, split=split)
+        loaded = datasets.load_dataset(**self.store.load_arguments() | options, split=split)
+        return loaded if self.noise is None else self._with_noise_mapped(loaded, self.noise)
+
+    def _with_noise_mapped(self, loaded: Any, noise: Noise) -> Any:
+        """A transform would need no copy of the rows, but `with_format` silently removes one."""
+        if isinstance(loaded, dict):
+            return type(loaded)({s: self._with_noise_mapped(loaded[s], noise) for s in loaded})
+
+        def noisy_signals(*cells: Any) -> dict[str, Any]:
+            batch = noise(dict(zip(NOISE_INPUTS, cells, strict=True)))
+            return {name: batch[name] for name in SIGNAL_COLUMNS}
+
+        noisy = loaded.with_format("numpy").map(
+            noisy_signals,
+            input_columns=list(NOISE_INPUTS),
+            batched=True,
+            batch_size=batch_rows(self.manifest.columns),
+            features=loaded.features,
+        )
+        return noisy.with_format(None)
 
     def _read(self, shard: ShardRecord, names: Sequence[str] | None) -> Iterator[Row]:
         file = self.file(shard.path)
         try:
-            yield from read_shard(file, self.manifest.columns, names)
+            if self.noise is None or (names and not set(names) & set(SIGNAL_COLUMNS)):
+                yield from read_shard(file, self.manifest.columns, names)
+                return
+            rows = read_shard(file, self.manifest.columns, names and {*names, *NOISE_INPUTS})
+            for row in map(self.noise, rows):
+                yield {name: row[name] for name in names or row}
         except READ_ERRORS as error:
             raise InputError(
                 f"{shard.path} of {self.name} cannot be read; `sonoset verify` says why."
             ) from error
 
 
+def check_limit(limit: int | None) -> None:
+    """Refuse a limit on the rows to show or measure that would leave none."""
+    if limit is not None and limit < 1:
+        raise InputError(f"The limit on rows must be at least 1, and is {limit}.")
+
+
 def open_dataset(address: str | Path) -> StoredDataset:
-    """Open a folder, or `owner/name[:config][@tag]` on the Hub. No shard is read yet."""
+    """Open a finished dataset. Only its manifest and its recipe are read.
+
+    Args:
+        address: A folder, or `owner/name[:config][@tag]` on the Hub.
+
+    Returns:
+        The dataset, from which rows, files and the acquisition can be had.
+    """
     place = parse_address(address)
     store = HubStore.open(place) if isinstance(place, HubAddress) else FolderStore.open(place)
     manifest = read_manifest(store.fetch(MANIFEST_NAME))

@@ -13,6 +13,7 @@ from ...schemas.manifest import CARD_NAME, MANIFEST_NAME, STAGING_NAME
 from ...schemas.text import printable_line
 from .address import CONFIG_PATTERN, HubAddress
 from .card_configs import HEADER_OVERRIDES, config_globs, default_config, read_card
+from .card_update import current_manifest_name
 from .hub_errors import explained_hub_errors
 
 
@@ -41,7 +42,8 @@ class FolderStore:
         return printable_line(self.folder.name)
 
     def fetch(self, relative_path: str) -> Path:
-        path = self.folder / relative_path
+        is_manifest = relative_path == MANIFEST_NAME
+        path = self.folder / (current_manifest_name(self.folder) if is_manifest else relative_path)
         if not Path(os.path.realpath(path)).is_relative_to(self.folder):
             raise InputError(
                 f"{relative_path} leads outside {self.name} through a symbolic link, which "
@@ -52,7 +54,7 @@ class FolderStore:
         return path
 
     def listing(self) -> list[str]:
-        """Every file and link, by relative path, but for those that are hidden."""
+        """The relative paths of all files and links that are not hidden."""
         found = []
         for parent, folders, files in os.walk(self.folder):
             folders[:] = [name for name in folders if not name.startswith(".")]
@@ -129,7 +131,7 @@ class HubStore:
                 raise MissingFileError(f"{path} is missing from {self.name}.") from error
 
     def listing(self) -> list[str]:
-        """Every file of this config, by relative path, but for those that are hidden."""
+        """The relative paths of all files of this config that are not hidden."""
         paths = self._paths(self.address.config, recursive=True)
         return sorted(path.partition("/")[2] for path in paths if "/." not in path)
 

@@ -6,11 +6,14 @@ from typing import Annotated, Any
 
 import typer
 
+from ..ranks import one_process
+
 
 def register(app: typer.Typer) -> None:
     app.command()(compare)
 
 
+@one_process()
 def compare(
     datasets: Annotated[list[str], typer.Argument(help="Folders, or owner/name[:config][@tag].")],
     split: Annotated[str | None, typer.Option(help="[default: each dataset's first]")] = None,
