@@ -7,7 +7,7 @@ import jinja2
 import yaml
 
 from ...generators.kinds import kind_named
-from ...schemas.manifest import CARD_NAME, FileRecord, Manifest
+from ...schemas.manifest import Manifest
 from ...schemas.recipe import Recipe
 from .header import card_metadata
 from .markdown import as_text
@@ -39,10 +39,3 @@ def render_card(manifest: Manifest, recipe: Recipe) -> str:
         examples_figure=EXAMPLES_FIGURE,
     )
     return with_header(card_metadata(manifest, recipe), body)
-
-
-def write_card(folder: Path, manifest: Manifest, recipe: Recipe) -> Manifest:
-    """Write the card, and return the manifest with it and its other files measured anew."""
-    (folder / CARD_NAME).write_bytes(render_card(manifest, recipe).encode())
-    paths = sorted({CARD_NAME, *(record.path for record in manifest.files)})
-    return manifest.model_copy(update={"files": tuple(FileRecord.of(folder, p) for p in paths)})

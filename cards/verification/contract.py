@@ -1,13 +1,14 @@
 """The manifest against itself, and against what the format demands of its kind."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from ...schemas.columns import Column
 from ...schemas.manifest import CARD_NAME, MANIFEST_NAME, Manifest
+from ...schemas.medium import SOUND_SPEED, properties_among
 from ...schemas.recipe import MAX_SPLIT_ROWS, SPLITS, Recipe
 from ...schemas.recipe_file import RECIPE_NAME
-from ...schemas.scattering import ScatteringRecipe
+from ...schemas.scattering import ScatteringRecipe, simulated_columns
 
 
 def contract_problems(manifest: Manifest, recipe: Recipe) -> list[str]:
@@ -47,12 +48,15 @@ def _column_problems(columns: tuple[Column, ...], recipe: Recipe) -> Iterator[st
     if len(by_name) < len(columns):
         yield "two columns have the same name"
     for column in columns:
-        has_lengths = len(column.shape) in (2, 3) and min(column.shape) > 0
+        has_lengths = 1 <= len(column.shape) <= 4 and min(column.shape) > 0
         if column.is_array and not (column.is_numeric and has_lengths):
             yield f"{column.name} cannot be {column.dtype} of the shape {column.shape}"
         if column.dtype == "label" and not 0 < len(set(column.labels)) == len(column.labels):
             yield f"{column.name} needs class names, each of them once"
-    for name, (dtype, shape) in _required_columns(recipe, "attenuation" in by_name).items():
+    required = _required_columns(recipe, by_name)
+    if "wavefield_real" in by_name.keys() - required.keys():
+        yield f"it has wavefields, and {RECIPE_NAME} asks for none"
+    for name, (dtype, shape) in required.items():
         if name not in by_name:
             yield f"it lacks the column {name}"
         elif by_name[name].dtype != dtype or (shape and by_name[name].shape != shape):
@@ -61,16 +65,21 @@ def _column_problems(columns: tuple[Column, ...], recipe: Recipe) -> Iterator[st
             yield f"the column {name} must not allow empty cells"
 
 
-def _required_columns(recipe: Recipe, attenuating: bool) -> dict[str, tuple[str, tuple[int, ...]]]:
+def _required_columns(
+    recipe: Recipe, present: Collection[str]
+) -> dict[str, tuple[str, tuple[int, ...]]]:
+    """The type and shape of each column that a dataset must have, or must have so if at all."""
     required: dict[str, tuple[str, tuple[int, ...]]]
     required = dict.fromkeys(("id", "source", "group"), ("string", ()))
     if not isinstance(recipe, ScatteringRecipe):
-        images = dict.fromkeys(("bmode", "entropy", "phase", "mask"), ("image", ()))
-        return required | images | {"fold": ("int32", ()), "label": ("label", ())}
-    maps = ("sound_speed", "attenuation") if attenuating else ("sound_speed",)
-    signals = ("signal_real", "signal_imag")
+        required |= dict.fromkeys(("bmode", "entropy", "phase", "mask"), ("image", ()))
+        # A segmentation dataset has no classes.
+        classes = {"label": ("label", ())} if "label" in present else {}
+        return required | {"fold": ("int32", ())} | classes
+    maps = (each.name for each in properties_among([SOUND_SPEED.name, *present]))
+    simulated = simulated_columns(recipe.acquisition, recipe.wavefields)
     return (
         required
         | dict.fromkeys(maps, ("float32", recipe.acquisition.map_shape))
-        | dict.fromkeys(signals, ("float32", recipe.acquisition.signal_shape))
+        | {each.name: (each.dtype, each.shape) for each in simulated if each.is_array}
     )

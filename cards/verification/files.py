@@ -9,7 +9,8 @@ from ...schemas.errors import InputError
 from ...schemas.manifest import DATA_FOLDER, MANIFEST_NAME, FileRecord, Manifest, sha256_of
 from ...schemas.progress import Progress
 from ..dataset import StoredDataset
-from ..dataset.stores import HubStore
+from ..dataset.card_update import current_manifest_name
+from ..dataset.stores import FolderStore, HubStore
 
 DOWNLOAD_THREADS = 8
 
@@ -48,7 +49,7 @@ def checksum_problem(record: FileRecord, file: Path) -> str | None:
 
 
 def unlisted_files(manifest: Manifest, listing: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Problems for stale shards, and a note on other strays, which nothing reads."""
+    """A problem for each unlisted shard, and a note on other unlisted files, which are harmless."""
     listed = {MANIFEST_NAME, *(record.path for record in (*manifest.files, *manifest.shards))}
     unlisted = [path for path in listing if path not in listed and not is_litter(Path(path).name)]
     stale = [path for path in unlisted if is_in_data(path)]
@@ -58,6 +59,16 @@ def unlisted_files(manifest: Manifest, listing: Sequence[str]) -> tuple[list[str
         return problems, []
     more = f" and {len(others) - 3:,} more" if len(others) > 3 else ""
     return problems, [f"Not part of the dataset: {', '.join(others[:3])}{more}."]
+
+
+def interrupted_update(dataset: StoredDataset) -> list[str]:
+    store = dataset.store
+    if not isinstance(store, FolderStore) or current_manifest_name(store.folder) == MANIFEST_NAME:
+        return []
+    return [
+        "An --add-to-card was stopped before it replaced manifest.json, so the new manifest was "
+        "read from its hidden file. Run that command again before you copy the folder."
+    ]
 
 
 def is_in_data(path: str) -> bool:

@@ -1,82 +1,117 @@
-"""What no single row shows: repeated ids, and groups or sources on both sides of a split."""
+"""What no single row shows: repeated ids, and one source or person on both sides of a split."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from ...schemas.manifest import ShardRecord
-from ...schemas.recipe import TUMOR_SPLIT, Recipe
-from .report import place
+from ...generators.previous import is_excluded, whole_and_parts
+from ...schemas.bmode import BmodeRecipe
+from ...schemas.lineage import Lineage
+from ...schemas.phantoms import PhantomsRecipe
+from ...schemas.recipe import Recipe
+from .row_table import CONTENT, PARTS_OF_SPLITS, SHARD, SIDE, place_of
 
 MAX_EXAMPLES = 3
 
-PARTS_OF_SPLITS = {TUMOR_SPLIT: "test"}
-"""Splits that hold another's sources again, and so count as part of it."""
+_PEOPLE_AND_COPIES = ("patient", "duplicate_group")
 
 
-def leak_findings(
-    shards: Sequence[ShardRecord], files: Mapping[str, Path], recipe: Recipe
-) -> tuple[list[str], list[str]]:
-    """Problems, and notes. The paper's protocol allows overlap, which is then only reported."""
-    sides = ["split", "fold"] if recipe.kind == "bmode" else ["split"]
-    table = _identities(shards, files, ["id", "group", "source", *sides[1:]])
+def identity_columns(recipe: Recipe, names: Sequence[str]) -> list[str]:
+    """Those of a dataset's columns that say which source, person or fold a row belongs to."""
+    optional = ("fold", *_PEOPLE_AND_COPIES) if isinstance(recipe, BmodeRecipe) else ()
+    return ["id", "group", "source", *(name for name in optional if name in names)]
 
-    def where(row: Mapping[str, object]) -> str:
-        return place(str(row["shard"]), int(str(row["row"])), row["id"])
 
+def allows_overlap(recipe: Recipe) -> bool:
+    """The papers deal out slices and B-mode images one by one. Other kinds ignore the protocol."""
+    return recipe.protocol == "paper" and isinstance(recipe, PhantomsRecipe | BmodeRecipe)
+
+
+def leak_findings(table: pa.Table, recipe: Recipe, lineage: Lineage) -> tuple[list[str], list[str]]:
+    """The problems of a `row_table`, and notes on any overlap that the recipe allows."""
+    table = table.select([*identity_columns(recipe, table.column_names), *_added(table)])
+    numbered = table.append_column("position", pa.arange(0, len(table)))
     problems = [
-        f"{where(second)}: its id is not unique, since {where(first)} has it too."
-        for first, second in _examples(table, "id", "position")
+        f"{place_of(second)}: its id is not unique, since {place_of(first)} has it too."
+        for first, second in _examples(numbered, "id", "position")
     ]
-    if recipe.protocol != "paper":
-        leaks = [
-            f"{where(second)}: its {key} {second[key]!r:.80} leaks from {side} {first[side]} "
-            f"into {second[side]}; it is also in {where(first)}."
-            for side in sides
-            for key in ("group", "source")
-            for first, second in _examples(table, key, side)
-        ]
-        return problems + leaks, []
-    notes = [_overlap(table, "group", side) for side in sides]
-    if recipe.kind == "phantoms":
+    problems += _excluded_rows(table, lineage)
+    problems += leaks(with_retired(table, lineage), recipe)
+    if not allows_overlap(recipe):
+        return problems, []
+    notes = [_overlap(table, "group", side) for side in _sides(table)]
+    if isinstance(recipe, PhantomsRecipe):
         # There a group is one section, and the overlap is between its neighbours in the volume.
-        volumes = pc.replace_substring_regex(table["source"], "#slice[^#]*$", "")
-        notes.append(_overlap(table.append_column("volume", volumes), "volume", "split"))
+        volumes = pa.array(
+            [whole_and_parts(each or "")[-1] for each in table["source"].to_pylist()]
+        )
+        notes.append(_overlap(table.append_column("volume", volumes), "volume", SIDE))
     return problems, notes
 
 
-def _identities(
-    shards: Sequence[ShardRecord], files: Mapping[str, Path], names: list[str]
-) -> pa.Table:
-    """A few short columns of the whole dataset: some 200 bytes a row."""
-    parts = []
-    for shard in shards:
-        with pq.ParquetFile(files[shard.path]) as file:
-            part = file.read(names, use_threads=False)
-        added = {
-            "split": pa.repeat(PARTS_OF_SPLITS.get(shard.split, shard.split), shard.rows),
-            "shard": pa.repeat(shard.path, shard.rows).dictionary_encode(),
-            "row": pa.arange(0, shard.rows),
-        }
-        parts.append(pa.table({name: part[name] for name in names} | added))
-    table = pa.concat_tables(parts)
-    return table.append_column("position", pa.arange(0, len(table)))
+def leaks(table: pa.Table, recipe: Recipe) -> list[str]:
+    """A few examples of each key that lies in two splits or folds. Each pair is named once."""
+    keys = (
+        ["source"] if allows_overlap(recipe) else ["group", "source", *_PEOPLE_AND_COPIES, CONTENT]
+    )
+    found: dict[tuple[str, str], str] = {}
+    for side in _sides(table):
+        for key in (each for each in keys if each in table.column_names):
+            for first, second in _examples(table, key, side):
+                subject = "content" if key == CONTENT else f"{key} {second[key]!r:.80}"
+                found.setdefault(
+                    (place_of(first), place_of(second)),
+                    f"{place_of(second)}: its {subject} leaks from {side.strip('<>')} "
+                    f"{first[side]} into {second[side]}; it is also in {place_of(first)}.",
+                )
+    return list(found.values())
+
+
+def with_retired(table: pa.Table, lineage: Lineage) -> pa.Table:
+    """The table, after a line for each source that an earlier version held and this excludes."""
+    retired = [
+        each.model_dump()
+        | {SIDE: PARTS_OF_SPLITS.get(each.split, each.split), SHARD: "an earlier version"}
+        for each in lineage.retired
+    ]
+    schema = pa.schema([field.with_nullable(True) for field in table.schema])
+    return pa.concat_tables([pa.Table.from_pylist(retired, schema), table.cast(schema)])
+
+
+def _added(table: pa.Table) -> list[str]:
+    return [name for name in table.column_names if name.startswith("<")]
+
+
+def _sides(table: pa.Table) -> list[str]:
+    return [side for side in (SIDE, "fold") if side in table.column_names]
+
+
+def _excluded_rows(table: pa.Table, lineage: Lineage) -> list[str]:
+    excluded = set(lineage.excluded)
+    sources = pc.unique(table["source"]).drop_null().to_pylist() if excluded else []
+    present = [source for source in sources if is_excluded(source, excluded)][:MAX_EXAMPLES]
+    lines = (_first(table.filter(pc.field("source") == source)) for source in present)
+    return [f"{place_of(line)}: the manifest lists its source as excluded." for line in lines]
 
 
 def _straddling(table: pa.Table, key: str, side: str) -> pa.ChunkedArray:
     """The values of `key` that occur with more than one value of `side`, as they first occur."""
     counts = table.group_by(key, use_threads=False).aggregate([(side, "count_distinct")])
-    return counts.filter(pc.field(f"{side}_count_distinct") > 1)[key].drop_null()
+    values = counts.filter(pc.field(f"{side}_count_distinct") > 1)[key].drop_null()
+    # An empty patient is an unknown one.
+    return values.filter(pc.not_equal(values, "")) if key == "patient" else values
 
 
-def _examples(table: pa.Table, key: str, side: str) -> Iterator[tuple[dict, dict]]:
+def _examples(table: pa.Table, key: str, side: str) -> Iterator[tuple[Mapping[str, Any], ...]]:
     for value in _straddling(table, key, side)[:MAX_EXAMPLES]:
-        rows = table.filter((pc.field(key) == value) & pc.field(side).is_valid())
-        others = rows.filter(pc.field(side) != rows[side][0])
-        yield rows.slice(0, 1).to_pylist()[0], others.slice(0, 1).to_pylist()[0]
+        lines = table.filter((pc.field(key) == value) & pc.field(side).is_valid())
+        yield _first(lines), _first(lines.filter(pc.field(side) != lines[side][0]))
+
+
+def _first(table: pa.Table) -> Mapping[str, Any]:
+    return table.slice(0, 1).to_pylist()[0]
 
 
 def _overlap(table: pa.Table, key: str, side: str) -> str:
@@ -85,5 +120,5 @@ def _overlap(table: pa.Table, key: str, side: str) -> str:
     distinct = pc.count_distinct(table[key]).as_py()
     return (
         f"Overlap under the paper's protocol: {len(shared):,} of {distinct:,} {key}s lie in more "
-        f"than one {side}, with {rows:,} of {len(table):,} rows."
+        f"than one {side.strip('<>')}, with {rows:,} of {len(table):,} rows."
     )

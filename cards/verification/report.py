@@ -17,7 +17,7 @@ class Verification:
     name: str
     rows: int
     shards: int
-    resolved: int = 0
+    resimulated: int = 0
     """How many rows were solved again from their maps."""
     engine: str | None = None
     """The engine that solved them."""
@@ -25,6 +25,11 @@ class Verification:
     """Between a stored and a re-solved signal, as a share of the largest at its frequency."""
     notes: tuple[str, ...] = ()
     """What is no fault but worth knowing, such as the overlap of splits in the paper's protocol."""
+
+    @property
+    def resolved(self) -> int:
+        """Another name for `resimulated`."""
+        return self.resimulated
 
 
 class VerificationError(SonosetError):
@@ -43,7 +48,7 @@ class VerificationError(SonosetError):
 
 
 def one_line(text: str) -> str:
-    """A stranger's names and ids reach the terminal, so their control characters must not."""
+    """Shorten a message, and remove the control characters that a dataset's names may hold."""
     line = printable_line(text)
     return line if len(line) <= MAX_PROBLEM_CHARACTERS else line[:MAX_PROBLEM_CHARACTERS] + "…"
 

@@ -4,56 +4,84 @@ import functools
 import itertools
 from collections import Counter
 from collections.abc import Container
-from dataclasses import dataclass
-from typing import Any
-
-from numpy.typing import NDArray
+from dataclasses import dataclass, replace
+from typing import Self
 
 from ... import solvers
 from ...generators.plan import Row, seeded_rng
+from ...generators.world import World
 from ...schemas.acquisition import Acquisition
 from ...schemas.manifest import Manifest
+from ...schemas.medium import SOUND_SPEED, Property, medium_maps, properties_among
+from ...schemas.scattering import ScatteringRecipe
+from ...solvers.engines import engine_problem
 from ...solvers.memory import check_memory
+from ..dataset.signals import complex_signals
+from .physics import difference
 
 DEFAULT_SAMPLE_ROWS = 16
 DEFAULT_SAMPLE_SECONDS = 60
-"""By the estimate for the geometry, never by a clock: the sample is the same on any machine."""
+"""Compared with an estimate and not with a clock, so that every machine draws the same sample."""
+WAVEFIELD_SLOWDOWN = 3
+"""Wavefields take a second factorisation, which keeps every node."""
+BYTES_PER_WAVEFIELD_VALUE = 64
+"""The stored field, the new one, and their difference."""
 
 
 @dataclass(frozen=True)
 class Resimulator:
     acquisition: Acquisition
     engine: solvers.Engine
-    attenuating: bool
+    properties: tuple[Property, ...] = (SOUND_SPEED,)
+    """The properties of which each row holds a map."""
+    wavefields: int = 0
+    """How many sources of each row have a stored wavefield."""
+    notes: tuple[str, ...] = ()
+    """Why the engine that `auto` prefers was not taken."""
 
     @classmethod
-    def of(cls, manifest: Manifest, acquisition: Acquisition, solver: str) -> "Resimulator":
-        """`auto` takes the engine that did not make the rows, where that is installed."""
+    def of(cls, manifest: Manifest, recipe: ScatteringRecipe, solver: str, world: World) -> Self:
+        """`auto` takes an engine that did not make the rows, if one works on every rank."""
+        properties = properties_among(column.name for column in manifest.columns)
+        own = cls(recipe.acquisition, solvers.choose_engine(solver), properties, recipe.wavefields)
         others = [each for each in solvers.installed_engines() if each != manifest.engine]
-        requested = others[0] if solver == "auto" and others else solver
-        attenuating = any(column.name == "attenuation" for column in manifest.columns)
-        engine = solvers.choose_engine(requested)
-        return cls(acquisition, engine, attenuating)
+        if solver != "auto" or not others:
+            return own
+        problem = next(filter(None, world.on_each(lambda: engine_problem(others[0]))), None)
+        if problem is None:
+            return replace(own, engine=others[0])
+        return replace(own, notes=(f"The rows were re-solved with {own.engine}. {problem}",))
 
     @property
     def cost(self) -> solvers.Cost:
-        return solvers.estimate_cost(self.acquisition, self.engine, attenuating=self.attenuating)
+        return solvers.estimate_cost(self.acquisition, self.engine, properties=self.properties)
 
     def default_sample(self) -> int:
-        affordable = int(DEFAULT_SAMPLE_SECONDS / self.cost.seconds_per_row)
+        seconds = self.cost.seconds_per_row * (WAVEFIELD_SLOWDOWN if self.wavefields else 1)
+        affordable = int(DEFAULT_SAMPLE_SECONDS / seconds)
         return max(1, min(DEFAULT_SAMPLE_ROWS, affordable))
 
     def check_memory(self, ranks_on_machine: int) -> None:
+        values = (
+            self.wavefields * len(self.acquisition.frequencies_hz) * self.acquisition.grid_size**2
+        )
         check_memory(
-            self.cost.bytes_per_rank,
+            self.cost.bytes_per_rank + BYTES_PER_WAVEFIELD_VALUE * values,
             f"Solving a row again with {self.engine}",
             "Run fewer ranks on a machine, choose the other --solver, or check all but the solves "
             "with --sample 0",
             ranks_on_machine,
         )
 
-    def signals(self, row: Row) -> NDArray[Any]:
-        return self._simulator.signals(row["sound_speed"], row.get("attenuation"))
+    def differences(self, row: Row) -> dict[str, float]:
+        """The `difference` of the stored signals, and of any wavefields, from a new solve."""
+        maps = medium_maps(row)
+        found = {"signals": difference(complex_signals(row), self._simulator.signals(**maps))}
+        if self.wavefields:
+            solved = self._simulator.wavefields(**maps, sources=row["wavefield_sources"].tolist())
+            stored = row["wavefield_real"] + 1j * row["wavefield_imag"]
+            found["wavefields"] = difference(stored, solved)
+        return found
 
     @functools.cached_property
     def _simulator(self) -> solvers.Simulator:
@@ -61,7 +89,7 @@ class Resimulator:
 
 
 def sample_rows(manifest: Manifest, count: int, seed: int) -> dict[str, Container[int]]:
-    """`count` row numbers within shards, by the shard's path. The splits take turns."""
+    """Draw `count` rows from the splits in turn. Returns their numbers by their shard's path."""
     if count >= sum(manifest.splits.values()):
         return {shard.path: range(shard.rows) for shard in manifest.shards}
     draws = (

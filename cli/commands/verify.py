@@ -15,7 +15,7 @@ Solver = Annotated[
     str,
     typer.Option(
         metavar="auto|petsc|frontal",
-        help="Solves them. auto takes the engine that did not make them, if it is installed.",
+        help="The engine that re-solves the rows. auto prefers the one that did not make them.",
     ),
 ]
 
@@ -26,11 +26,15 @@ def register(app: typer.Typer) -> None:
 
 def verify(
     dataset: Annotated[str, typer.Argument(help="A folder, or owner/name[:config][@tag].")],
+    against: Annotated[
+        str | None,
+        typer.Option(metavar="DATASET", help="Also check it against the version that it extends."),
+    ] = None,
     all_rows: Annotated[
         bool, typer.Option("--all", help="Solve every row again. mpirun shares the work.")
     ] = False,
     sample: Sample = None,
-    seed: Annotated[int, typer.Option(help="Decides which rows those are.")] = 0,
+    seed: Annotated[int, typer.Option(help="The seed from which the sample is drawn.")] = 0,
     solver: Solver = "auto",
 ) -> None:
     """Prove that a dataset is whole, free of leaks and physically right."""
@@ -43,7 +47,13 @@ def verify(
     with console_progress() as progress, disable_progress_bars():
         world = World.launched(progress)
         result = verification.verify(
-            dataset, all_rows=all_rows, sample=sample, seed=seed, solver=solver, world=world
+            dataset,
+            against=against,
+            all_rows=all_rows,
+            sample=sample,
+            seed=seed,
+            solver=solver,
+            world=world,
         )
     if world.is_root:
         print_verification(result)
@@ -54,5 +64,6 @@ def print_verification(result: "Verification") -> None:
         print(note)
     if result.engine:
         how = f" with {result.engine}; the largest difference is {result.largest_difference:.1e}"
-        print(f"{result.resolved} of {result.rows} re-solved{how if result.resolved else ''}.")
+        count = result.resimulated
+        print(f"{count} of {result.rows} re-solved{how if count else ''}.")
     print(f"{result.name} verifies: {result.rows:,} rows in {result.shards:,} shards.")

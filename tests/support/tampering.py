@@ -1,6 +1,6 @@
 """Damaging a dataset as thoroughly as a forger would: with every checksum made to match."""
 
-from sonoset.cards.card.text import write_card
+from sonoset.cards.card.text import render_card
 from sonoset.cards.dataset.shard_reader import read_shard
 from sonoset.generators.job.parquet import write_parquet
 from sonoset.schemas import load_recipe
@@ -37,8 +37,9 @@ def reseal(folder, **changes):
     manifest = manifest_of(folder)
     shards = [ShardRecord.of(folder, s.path, split=s.split, rows=s.rows) for s in manifest.shards]
     manifest = manifest.model_copy(update={"shards": tuple(shards), **changes})
-    manifest = write_card(folder, manifest, load_recipe(folder / "recipe.toml"))
-    (folder / "manifest.json").write_text(manifest.to_json(), encoding="utf-8")
+    card = render_card(manifest, load_recipe(folder / "recipe.toml", manifest.kind))
+    (folder / "README.md").write_bytes(card.encode())
+    _write_manifest(folder, manifest)
 
 
 def edit_file(folder, name, old, new):
@@ -46,6 +47,11 @@ def edit_file(folder, name, old, new):
     text = (folder / name).read_text(encoding="utf-8")
     assert old in text
     (folder / name).write_text(text.replace(old, new, 1), encoding="utf-8")
-    manifest = manifest_of(folder)
+    _write_manifest(folder, manifest_of(folder))
+
+
+def _write_manifest(folder, manifest):
     files = tuple(FileRecord.of(folder, record.path) for record in manifest.files)
-    (folder / "manifest.json").write_text(manifest.model_copy(update={"files": files}).to_json())
+    (folder / "manifest.json").write_bytes(
+        manifest.model_copy(update={"files": files}).to_json().encode()
+    )

@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from sonoset.cards.verification import VerificationError, verify
+from support.geometry import SMALL_RING
 from support.tampering import (
     change_row,
     edit_file,
@@ -45,7 +46,7 @@ def flip_bit(path, offset):
 
 def test_rewriting_without_damage_passes(folder):
     write_rows(folder, SHARD, rows_of(folder, SHARD))
-    assert verify(folder, all_rows=True, solver="frontal").resolved == 20
+    assert verify(folder, all_rows=True, solver="frontal").resimulated == 20
 
 
 @pytest.mark.parametrize("name", [SHARD, "README.md", "figures/examples.png"])
@@ -142,16 +143,26 @@ def test_a_leak_by_either_name(folder, key):
     assert "leaks from split train into test" in problem
 
 
-def test_the_papers_protocol_reports_the_overlap(folder):
-    rows = [
-        row for number in range(3) for row in rows_of(folder, shard_path(folder, "train", number))
-    ]
-    change_row(folder, shard_path(folder, "test"), 2, group=rows[0]["group"])
+def test_the_papers_protocol_excuses_no_leak_of_photos(folder):
+    change_row(folder, shard_path(folder, "test"), 2, group=rows_of(folder, SHARD)[0]["group"])
     edit_file(folder, "recipe.toml", 'protocol = "grouped"', 'protocol = "paper"')
-    count = 1 + sum(row["group"] == rows[0]["group"] for row in rows)
-    (note,) = verify(folder, sample=0).notes
-    assert "1 of 12 groups lie in more than one split" in note
-    assert f"{count} of 20 rows" in note
+    assert "leaks from split train into test" in the_problem(folder, 0)
+
+
+def test_a_leak_under_other_names_is_found_by_its_content(folder):
+    row, test_shard = rows_of(folder, SHARD)[1], shard_path(folder, "test")
+    copied = {name: row[name] for name in ("sound_speed", "signal_real", "signal_imag")}
+    change_row(folder, test_shard, 2, **copied)
+    assert the_problem(folder) == (
+        f"{test_shard}, row 2 (test-000002): its content leaks from split train into test; "
+        f"it is also in {SHARD}, row 1 (train-000005)."
+    )
+
+
+def test_a_uniform_map_in_two_splits_is_no_leak(folder):
+    for split in ("validation", "test"):
+        change_row(folder, shard_path(folder, split), 0, sound_speed=SMALL_RING.water_map())
+    assert verify(folder, sample=0).rows == 20
 
 
 @pytest.mark.parametrize(

@@ -1,27 +1,30 @@
+import os
 import shutil
 
+import numpy as np
 import pytest
 
 from sonoset import solvers
 from sonoset.cards import generate
 from sonoset.cards.verification import VerificationError, verify
-from sonoset.cards.verification.leaks import leak_findings
+from sonoset.cards.verification.leaks import leaks
 from sonoset.cards.verification.resimulation import Resimulator, sample_rows
-from sonoset.schemas import Acquisition, BmodeRecipe, InputError, PhantomsRecipe
-from support.bmode import write_bmode_folder
+from sonoset.cards.verification.row_table import row_table
+from sonoset.schemas import Acquisition, InputError, PhantomsRecipe
+from support.commands import sonoset
 from support.folders import checksums
 from support.geometry import SMALL_RING
 from support.needs import need
 from support.phantoms import dome, save
 from support.photos import tiny_recipe
-from support.tampering import change_row, manifest_of, rows_of, shard_path
+from support.tampering import change_row, edit_file, manifest_of, rows_of, shard_path
 
 
 def test_the_other_engine_solves_a_sample(tiny_photos):
     need("petsc4py")
     before = checksums(tiny_photos)
     result = verify(tiny_photos)
-    assert (result.rows, result.shards, result.resolved, result.engine) == (20, 5, 16, "petsc")
+    assert (result.rows, result.shards, result.resimulated, result.engine) == (20, 5, 16, "petsc")
     assert 0 < result.largest_difference < 1e-7
     assert checksums(tiny_photos) == before
 
@@ -29,7 +32,7 @@ def test_the_other_engine_solves_a_sample(tiny_photos):
 def test_the_same_engine_serves_where_it_is_the_only_one(tiny_photos, monkeypatch):
     monkeypatch.setattr(solvers, "installed_engines", lambda: ("frontal",))
     result = verify(tiny_photos, sample=2)
-    assert (result.resolved, result.engine) == (2, "frontal")
+    assert (result.resimulated, result.engine) == (2, "frontal")
 
 
 def test_the_sample_follows_the_seed_and_covers_every_split(tiny_photos):
@@ -42,9 +45,9 @@ def test_the_sample_follows_the_seed_and_covers_every_split(tiny_photos):
 
 
 def test_a_slow_geometry_gets_a_small_sample_and_a_huge_one_a_refusal():
-    assert 1 <= Resimulator(Acquisition.preset("ring220"), "petsc", False).default_sample() < 4
+    assert 1 <= Resimulator(Acquisition.preset("ring220"), "petsc").default_sample() < 4
     with pytest.raises(InputError, match="--sample 0"):
-        Resimulator(Acquisition.preset("ring20", grid_size=4096), "petsc", False).check_memory(1000)
+        Resimulator(Acquisition.preset("ring20", grid_size=4096), "petsc").check_memory(1000)
 
 
 def test_other_files_are_noted_and_litter_is_not(tiny_photos, tmp_path):
@@ -58,12 +61,47 @@ def test_test_tumor_counts_as_part_of_test(tiny_photos):
     train, *_, test = manifest_of(tiny_photos).shards
     files = {shard.path: tiny_photos / shard.path for shard in (train, test)}
 
-    def leaks(shard):
-        shards = [shard, shard.model_copy(update={"split": "test_tumor"})]
-        return [each for each in leak_findings(shards, files, tiny_recipe())[0] if "leaks" in each]
+    def leaks_of(shard):
+        shards = [(shard, {}), (shard.model_copy(update={"split": "test_tumor"}), {})]
+        return leaks(row_table(shards, files, ["id", "group", "source"]), tiny_recipe())
 
-    assert not leaks(test)
-    assert leaks(train)
+    assert not leaks_of(test)
+    assert leaks_of(train)
+
+
+def test_an_engine_that_cannot_load_is_replaced_and_named(tiny_photos, tmp_path):
+    (tmp_path / "petsc4py").mkdir()
+    (tmp_path / "petsc4py/__init__.py").write_text("raise ImportError('libpetsc.so is missing')")
+    path = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
+    result = sonoset("verify", tiny_photos, "--sample=2", env={"PYTHONPATH": path})
+    assert result.returncode == 0, result.stderr
+    assert "libpetsc.so is missing" in result.stdout
+    assert "2 of 20 re-solved with frontal" in result.stdout
+
+
+def test_any_scanner_with_density_and_wavefields(arc_dataset):
+    need("petsc4py")
+    result = verify(arc_dataset, all_rows=True)
+    assert (result.resimulated, result.engine) == (4, "petsc")
+
+
+@pytest.mark.parametrize(
+    ("column", "change", "sample", "cause"),
+    [
+        ("wavefield_imag", np.negative, 4, "its wavefields are not those of its map"),
+        ("wavefield_sources", np.flip, 4, "its wavefields are not those of its map"),
+        ("wavefield_sources", np.zeros_like, 0, "are not different elements that send"),
+        ("density", np.transpose, 4, "its signals are not those of its map"),
+        ("signal_imag", np.negative, 0, r"element 7\): the signals are conjugated"),
+        ("signal_real", lambda each: each[:, ::-1], 0, "reciprocity"),
+    ],
+)
+def test_damage_with_any_scanner(arc_dataset, tmp_path, column, change, sample, cause):
+    folder = shutil.copytree(arc_dataset, tmp_path / "arc")
+    shard = shard_path(folder, "test")
+    change_row(folder, shard, 0, **{column: change(rows_of(folder, shard)[0][column])})
+    with pytest.raises(VerificationError, match=cause):
+        verify(folder, sample=sample, solver="frontal")
 
 
 def test_phantoms_under_the_papers_protocol_report_their_shared_volumes(tmp_path):
@@ -75,16 +113,26 @@ def test_phantoms_under_the_papers_protocol_report_their_shared_volumes(tmp_path
     )
 
 
-def test_b_mode_folds_may_not_split_a_group(tmp_path):
-    folder = tmp_path / "bmode"
-    recipe = BmodeRecipe(image_size=32, transform_size=32, entropy_window=5)
-    generate(recipe, [write_bmode_folder(tmp_path / "images", per_class=6)], folder)
+def test_b_mode_folds_may_not_split_a_group(small_bmode, tmp_path):
+    folder = shutil.copytree(small_bmode, tmp_path / "bmode")
     result = verify(folder, all_rows=True)
-    assert (result.rows, result.resolved, result.engine) == (18, 0, None)
+    assert (result.rows, result.resimulated, result.engine) == (18, 0, None)
 
     shard = shard_path(folder, "train")
     rows = rows_of(folder, shard)
     other = next(number for number, row in enumerate(rows) if row["fold"] != rows[0]["fold"])
     change_row(folder, shard, other, group=rows[0]["group"], label=3)
     with pytest.raises(VerificationError, match=r"(?s)leaks from fold \d into \d.*are 3 classes"):
+        verify(folder)
+
+
+def test_the_papers_protocol_excuses_a_b_mode_group_but_no_source(small_bmode, tmp_path):
+    folder = shutil.copytree(small_bmode, tmp_path / "bmode")
+    edit_file(folder, "recipe.toml", 'protocol = "grouped"', 'protocol = "paper"')
+    other, shard = rows_of(folder, shard_path(folder, "train"))[0], shard_path(folder, "test")
+    change_row(folder, shard, 0, group=other["group"])
+    assert "groups lie in more than one split" in verify(folder).notes[0]
+    assert not verify(folder).notes[0].startswith("Overlap under the paper's protocol: 0 ")
+    change_row(folder, shard, 0, source=other["source"])
+    with pytest.raises(VerificationError, match=r"its source .* leaks from split train into test"):
         verify(folder)

@@ -1,0 +1,103 @@
+"""A dataset against an earlier version: its rows are kept as they were, and nothing has moved."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...generators.previous import is_excluded
+from ...schemas.scattering import ScatteringRecipe
+from ..dataset import StoredDataset
+from .leaks import MAX_EXAMPLES, leaks, with_retired
+from .row_table import CONTENT, NUMBER, SHARD, SIDE, place_of
+
+
+def version_findings(
+    new: StoredDataset, new_table: pa.Table, old: StoredDataset, old_table: pa.Table
+) -> tuple[list[str], list[str]]:
+    """The problems and notes of two `row_table`s, which hold all columns of both datasets."""
+    old_table = _located_in(old, old_table)
+    # For each old row, the position of the new row that has its id, or null.
+    partners = pc.index_in(old_table["id"], new_table["id"].combine_chunks())
+    kept, successors = old_table.filter(partners.is_valid()), new_table.take(partners.drop_null())
+    gone = old_table.filter(partners.is_null())
+    problems = [
+        *_definition_problems(new, old),
+        *_lost_rows(gone, new),
+        *_changed_rows(kept, successors, old.name),
+        *_reused_ids(new_table, old_table, old),
+        *leaks(_both_versions(new_table, old_table, old), new.recipe),
+    ]
+    parent = new.manifest.lineage.extends
+    is_parent = parent is not None and parent.content_digest == old.manifest.content_digest
+    if not is_parent and problems:
+        extends = f"It extends {parent.name}" if parent else "It was not made with --extend"
+        problems.insert(0, f"Its manifest does not name these rows of {old.name}. {extends}.")
+    summary = (
+        f"Against {old.name}: {len(kept):,} rows are unchanged, {len(gone):,} are excluded and "
+        f"{len(new_table) - len(kept):,} are new. Nothing lies in another split or fold."
+    )
+    return problems, [summary]
+
+
+def _located_in(dataset: StoredDataset, table: pa.Table) -> pa.Table:
+    shards = pc.binary_join_element_wise(dataset.name, table[SHARD].cast(pa.string()), "/")
+    return table.set_column(table.column_names.index(SHARD), SHARD, shards.dictionary_encode())
+
+
+def _definition_problems(new: StoredDataset, old: StoredDataset) -> Iterator[str]:
+    """Equal numbers mean the same only under the same physics and the same class names."""
+    if isinstance(old.recipe, ScatteringRecipe) and new.acquisition != old.acquisition:
+        yield f"Its acquisition is not that of {old.name}."
+    columns = {column.name: column for column in new.manifest.columns}
+    for column in old.manifest.columns:
+        if (own := columns.get(column.name)) is None:
+            yield f"It lacks the column {column.name} of {old.name}."
+        elif (own.dtype, own.shape) != (column.dtype, column.shape):
+            yield f"Its column {column.name} has another type or shape than in {old.name}."
+        elif own.labels[: len(column.labels)] != column.labels:
+            yield f"Its column {column.name} numbers the classes of {old.name} differently."
+
+
+def _lost_rows(gone: pa.Table, new: StoredDataset) -> Iterator[str]:
+    excluded = set(new.manifest.lineage.excluded)
+    sources = gone["source"].to_pylist()
+    lost = [index for index, source in enumerate(sources) if not is_excluded(source, excluded)]
+    for line in gone.take(pa.array(lost[:MAX_EXAMPLES], pa.int64())).to_pylist():
+        yield (
+            f"{place_of(line)} is not in {new.name}, and its source was not excluded "
+            f"({len(lost):,} such rows)."
+        )
+
+
+def _changed_rows(kept: pa.Table, successors: pa.Table, old_name: str) -> Iterator[str]:
+    for name in kept.column_names:
+        is_comparable = name in successors.column_names and kept[name].type == successors[name].type
+        if name in (SHARD, NUMBER, CONTENT) or not is_comparable:
+            continue
+        # A null cell of an older dataset compares as null, and so may be filled in.
+        changed = successors.filter(pc.not_equal(kept[name], successors[name]))
+        for line in changed.slice(0, 1).to_pylist():
+            yield (
+                f"{place_of(line)}: its {name.strip('<>')} is not as in {old_name} "
+                f"({len(changed):,} such rows)."
+            )
+
+
+def _reused_ids(new_table: pa.Table, old_table: pa.Table, old: StoredDataset) -> Iterator[str]:
+    """The id of a row that a still earlier version excluded must not name a new one."""
+    added = new_table.filter(pc.invert(pc.is_in(new_table["id"], old_table["id"].combine_chunks())))
+    issued = old.manifest.lineage.issued_ids
+    for position, row_id in enumerate(added["id"].to_pylist()):
+        split, _, index = row_id.rpartition("-")
+        if index.isdecimal() and int(index) < issued.get(split, 0):
+            line = added.slice(position, 1).to_pylist()[0]
+            yield f"{place_of(line)}: a version before {old.name} used its id for another row."
+            return
+
+
+def _both_versions(new_table: pa.Table, old_table: pa.Table, old: StoredDataset) -> pa.Table:
+    wanted = ("id", "group", "source", "fold", CONTENT, SIDE, SHARD, NUMBER)
+    names = [n for n in wanted if n in new_table.column_names and n in old_table.column_names]
+    both = pa.concat_tables([old_table.select(names), new_table.select(names)])
+    return with_retired(both, old.manifest.lineage)
