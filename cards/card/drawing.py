@@ -170,7 +170,6 @@ def _coloured(shares: NDArray[np.floating], colours: str) -> Image.Image:
 
 
 def _resized(image: Image.Image, side: int) -> Image.Image:
-    """Enlarged without smoothing, so that each value stays a visible square."""
-    enlarging = max(image.size) <= side
-    resampling = Image.Resampling.NEAREST if enlarging else Image.Resampling.BOX
-    return image.resize((side, side), resampling)
+    """Each axis is averaged where it shrinks. Where it grows, each value stays a visible block."""
+    shrunk = image.resize((min(side, image.width), min(side, image.height)), Image.Resampling.BOX)
+    return shrunk.resize((side, side), Image.Resampling.NEAREST)

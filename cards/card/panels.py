@@ -1,5 +1,6 @@
 """What is shown of a row: its maps, signals and images, each as a `Panel` that `drawing` draws."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,6 +12,8 @@ from ...generators.plan import Row
 from ...schemas.acquisition import Acquisition
 from ...schemas.columns import Column
 from ...schemas.medium import PROPERTIES, SOUND_SPEED, Property, properties_among
+from ...solvers import time_traces
+from ..dataset.signals import complex_signals
 
 Limits = tuple[float, float]
 
@@ -127,6 +130,28 @@ def wavefield_panel(row: Row, acquisition: Acquisition, frequency: int) -> Panel
     )
 
 
+def traces_panel(signals: NDArray[Any], acquisition: Acquisition, source: int = 0) -> Panel:
+    """What each receiver records when one source sends the acquisition's pulse.
+
+    `signals` are `[frequency, source, receiver]`, and `source` is an index along that axis.
+    """
+    # A picture is how one sees that traces wrap around, so they are never refused here.
+    traces = time_traces(signals[:, source], acquisition, max_wrap_around=math.inf)
+    values = np.where(acquisition.self_pairs()[source], 0, traces.values.T)
+    band = frequency_text(acquisition.frequencies_hz)
+    return Panel(
+        "traces",
+        "time traces",
+        values,
+        "RdBu_r",
+        # The receivers next to the source would outshine the others.
+        _around_zero(values, percentile=99.5),
+        "traces",
+        note=f"{band}, source {acquisition.source_elements()[source]}",
+        axes=f"0–{traces.times_s[-1] * 1e6:.3g} µs ↓ receiver →",
+    )
+
+
 def row_panels(
     row: Row,
     columns: Sequence[Column],
@@ -134,7 +159,7 @@ def row_panels(
     water: NDArray[Any] | None = None,
     frequency: int = 0,
 ) -> list[Panel]:
-    """All panels of a row: its maps, signals and any wavefield or, with no acquisition, its images.
+    """All panels of a row: its maps, signals, wavefield and traces, or else its images.
 
     Args:
         row: The row, with arrays and images as ndarrays.
@@ -148,12 +173,14 @@ def row_panels(
     if acquisition is None:
         images = [each.name for each in columns if each.dtype == "image" and each.name not in masks]
         return [image_panel(name, row[name], mask) for name in images]
-    signals = row["signal_real"][frequency] + 1j * row["signal_imag"][frequency]
-    return [
-        *(map_panel(row[p.name], acquisition, p, mask=mask) for p in properties_among(row)),
-        *signal_panels(signals, acquisition.frequencies_hz[frequency], water),
-        *([wavefield_panel(row, acquisition, frequency)] if "wavefield_real" in row else []),
-    ]
+    signals = complex_signals(row)
+    panels = [map_panel(row[p.name], acquisition, p, mask=mask) for p in properties_among(row)]
+    panels += signal_panels(signals[frequency], acquisition.frequencies_hz[frequency], water)
+    if "wavefield_real" in row:
+        panels.append(wavefield_panel(row, acquisition, frequency))
+    if acquisition.pulse:
+        panels.append(traces_panel(signals, acquisition))
+    return panels
 
 
 def mask_names(columns: Iterable[Column]) -> list[str]:

@@ -15,6 +15,7 @@ from .database import connected_database
 from .samples import to_fiftyone
 from .selection import Selection
 from .services import LOOPBACK, free_port, running
+from .tags import tagged_rows
 
 if TYPE_CHECKING:
     import fiftyone
@@ -31,15 +32,23 @@ class App:
 
     def tagged_rows(self) -> dict[str, list[str]]:
         """The ids of the rows that were tagged in the App, by tag."""
-        tags = self.dataset.distinct("tags")
-        return {tag: self.dataset.match_tags(tag).values("row_id") for tag in tags}
+        return tagged_rows(self.dataset)
 
 
 @contextlib.contextmanager
 def open_app(
     selection: Selection, port: int | None = None, progress: Progress | None = None
 ) -> Iterator[App]:
-    """Serve the rows. On leaving, the App stops, and its dataset and pictures are removed."""
+    """Serve the rows in FiftyOne's App, for the length of a `with` block.
+
+    Args:
+        selection: The rows, from `select_rows`.
+        port: The port on 127.0.0.1. By default 5151 or, if that is taken, any that is free.
+        progress: Receives the count of rows.
+
+    Yields:
+        The App's address and its dataset. On leaving, the dataset and its pictures are removed.
+    """
     progress = progress or Progress()
     _app_port(port)
     os.environ.setdefault("FIFTYONE_DO_NOT_TRACK", "true")

@@ -7,22 +7,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..dataset import StoredDataset
+from ..dataset.shard_reader import is_scalar
 from .selection import Shown
 
-ERROR_FIELD = "error_m_s"
+SLICES_FIELD = "slices"
 GROUP_ROWS_FIELD = "group_rows"
-PREDICTION_PREFIXES = (ERROR_FIELD, "correct", "probability_", "score_")
+ERROR_FIELD = "error_m_s"
+PREDICTED_MASK_FIELD = "predicted_mask"
+CLASS_EVALUATION, MASK_EVALUATION = "eval_classes", "eval_masks"
+PREDICTION_PREFIXES = (ERROR_FIELD, "correct", "probability_", "score_", "eval_")
 FIFTYONE_FIELDS = {"id", "filepath", "tags", "metadata", "created_at", "last_modified_at", "frames"}
 
-# A stranger's column called filepath must not choose the file that is shown.
+# A column called filepath, for example, must not choose the file that is shown.
 _TAKEN = {
     *FIFTYONE_FIELDS,
-    "split",
-    "outline",
-    "predicted",
-    "correct",
-    ERROR_FIELD,
-    GROUP_ROWS_FIELD,
+    *("split", "predicted", "correct", SLICES_FIELD, GROUP_ROWS_FIELD),
+    *(ERROR_FIELD, PREDICTED_MASK_FIELD, CLASS_EVALUATION, MASK_EVALUATION),
 }
 
 
@@ -39,17 +39,16 @@ def field_name(column: str) -> str:
 def row_fields(dataset: StoredDataset, shown: Shown) -> dict[str, Any]:
     """Every column that holds one value, by its field's name."""
     fields: dict[str, Any] = {"split": shown.split}
-    for column in dataset.manifest.columns:
-        if not column.shape and column.dtype != "image":
-            value = shown.row[column.name]
-            if column.dtype == "label" and value is not None:
-                value = Label(column.labels[value])
-            fields[field_name(column.name)] = value
+    for column in filter(is_scalar, dataset.manifest.columns):
+        value = shown.row[column.name]
+        if column.dtype == "label" and value is not None:
+            value = Label(column.labels[value])
+        fields[field_name(column.name)] = value
     return fields
 
 
 def prediction_fields(dataset: StoredDataset, shown: Shown) -> dict[str, Any]:
-    """The answer, how wrong it is, and the model's own scores."""
+    """The predicted class, how wrong the prediction is, and the model's own scores."""
     if (prediction := shown.prediction) is None:
         return {}
     fields: dict[str, Any] = {}
@@ -59,7 +58,8 @@ def prediction_fields(dataset: StoredDataset, shown: Shown) -> dict[str, Any]:
     elif prediction.label is not None:
         confidence = prediction.probabilities.get(prediction.label)
         fields["predicted"] = Label(prediction.label, confidence)
-        fields["correct"] = prediction.label == row_fields(dataset, shown)["label"].name
+        if true := row_fields(dataset, shown).get("label"):
+            fields["correct"] = prediction.label == true.name
     named = {"probability": prediction.probabilities, "score": prediction.scores}
     for prefix, numbers in named.items():
         for name, number in numbers.items():

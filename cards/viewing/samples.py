@@ -1,52 +1,62 @@
-"""Rows as a FiftyOne dataset: one sample to a row, with its panels side by side."""
+"""Rows as a grouped FiftyOne dataset: a group for each row, and a slice for each of its panels."""
 
 import re
 import uuid
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
 
 from ...schemas.errors import import_extra
 from ...schemas.progress import Progress
+from ..card.drawing import SIDE, draw_panel, placed_mask
+from ..card.panels import Panel, mask_names
 from .fields import (
-    ERROR_FIELD,
-    FIFTYONE_FIELDS,
     GROUP_ROWS_FIELD,
-    PREDICTION_PREFIXES,
+    PREDICTED_MASK_FIELD,
+    SLICES_FIELD,
     Label,
+    field_name,
     prediction_fields,
     row_fields,
 )
-from .selection import Selection
-from .strip import OUTLINE_COLOUR
+from .layout import INSIDE_MASK, arrange
+from .selection import Selection, Shown
 
 if TYPE_CHECKING:
     import fiftyone
 
-_METADATA = ("size_bytes", "mime_type", "width", "height", "num_channels")
-_PICTURE_GROUPS = {
-    "metadata": [f"metadata.{name}" for name in _METADATA],
-    "primitives": ["id", "filepath", "created_at", "last_modified_at"],
-}
+MAX_SIDE = 1024
 
 
 def to_fiftyone(
     selection: Selection, pictures: Path | str, progress: Progress | None = None
 ) -> "fiftyone.Dataset":
-    """A new dataset in FiftyOne's database, under a new name, with its files below `pictures`."""
+    """Make a FiftyOne dataset of the rows, under a new name, in FiftyOne's current database.
+
+    Args:
+        selection: The rows, from `select_rows`.
+        pictures: A folder, below which the images and the masks are written.
+        progress: Receives the count of rows.
+
+    Returns:
+        A grouped dataset, whose default slice is the B-mode image or the sound-speed map. Classes
+        are `Classification` fields and masks are `Segmentation` fields.
+    """
     fo = import_extra("fiftyone", "view")
+    progress = progress or Progress()
     readable = re.sub(r"[^A-Za-z0-9]+", "-", selection.dataset.name)[:60].strip("-")
     name = f"{readable or 'sonoset'}-{uuid.uuid4().hex[:8]}"
     folder = Path(pictures).absolute() / name
     folder.mkdir(parents=True)
     dataset = fo.Dataset(name)
     try:
-        dataset.add_samples(_samples(selection, folder, progress or Progress()), progress=False)
-        _save_views(dataset)
-        _set_appearance(dataset)
+        dataset.add_samples(_samples(selection, folder, progress), progress=False)
+        arrange(dataset, selection.dataset.manifest.columns)
     except BaseException:
         dataset.delete()
         raise
@@ -57,64 +67,58 @@ def _samples(selection: Selection, folder: Path, progress: Progress) -> Iterator
     import fiftyone as fo
 
     progress.start("Drawing rows", len(selection))
+    group_rows = Counter(row["group"] for _, row in selection.read(["id", "group"]))
     for index, shown in enumerate(selection):
-        path, picture = folder / f"{index:06d}.png", shown.strip.picture
-        picture.save(path, compress_level=1)
+        # Every slice has the row's fields, so that filters work whichever slice the grid shows.
         fields = row_fields(selection.dataset, shown) | prediction_fields(selection.dataset, shown)
-        for name, value in fields.items():
-            if isinstance(value, Label):
-                fields[name] = fo.Classification(label=value.name, confidence=value.confidence)
-        if shown.strip.outline.any():
-            fields["outline"] = fo.Segmentation(mask=shown.strip.outline.astype(np.uint8))
-        metadata = fo.ImageMetadata(width=picture.width, height=picture.height, num_channels=3)
-        sample = fo.Sample(filepath=str(path), metadata=metadata)
-        sample.update_fields({name: value for name, value in fields.items() if value is not None})
-        yield sample
+        fields[GROUP_ROWS_FIELD] = group_rows[shown.row["group"]]
+        pictures = list(map(_picture, shown.panels))
+        masks = _save_masks(selection, shown, pictures[0], folder / f"{index:06d}")
+        group = fo.Group()
+        for number, (panel, picture) in enumerate(zip(shown.panels, pictures, strict=True)):
+            path = folder / f"{index:06d}-{number}.png"
+            picture.save(path, compress_level=1)
+            own = {name: _as_label(value) for name, value in fields.items() if value is not None}
+            if panel.mask is not None:
+                own |= {name: fo.Segmentation(mask_path=file) for name, file in masks.items()}
+            own[SLICES_FIELD] = group.element(field_name(panel.name).removeprefix("row_"))
+            metadata = fo.ImageMetadata(
+                width=picture.width, height=picture.height, num_channels=len(picture.getbands())
+            )
+            yield fo.Sample(filepath=str(path), metadata=metadata, **own)
         progress.advance()
 
 
-def _save_views(dataset: "fiftyone.Dataset") -> None:
-    from fiftyone import ViewField
-
-    groups = dataset.values("group")
-    sizes = Counter(groups)
-    dataset.set_values(GROUP_ROWS_FIELD, [sizes[group] for group in groups], progress=False)
-    shared = dataset.match(ViewField(GROUP_ROWS_FIELD) > 1)
-    dataset.save_view("Shared groups", shared.sort_by([(GROUP_ROWS_FIELD, -1), ("group", 1)]))
-    dataset.save_view("One tile per group", dataset.group_by("group"))
-    if dataset.has_field("duplicate_group"):
-        copies = dataset.match(ViewField("duplicate_count") > 0)
-        order = [("label_conflict", -1), ("duplicate_count", -1), ("duplicate_group", 1)]
-        dataset.save_view("Duplicates", copies.sort_by(order))
-    if dataset.has_field(ERROR_FIELD):
-        dataset.save_view("Largest errors", dataset.sort_by(ERROR_FIELD, reverse=True))
-    if dataset.has_field("correct"):
-        wrong = dataset.match(~ViewField("correct"))
-        dataset.save_view("Mistakes", wrong.sort_by("predicted.confidence", reverse=True))
+def _picture(panel: Panel) -> Image.Image:
+    """An image has exactly its stored pixels. A map or a signal gets its title and its scales."""
+    if panel.quantity is None:
+        return Image.fromarray(panel.values)
+    # A whole number of pixels to a node keeps all nodes the same size.
+    nodes = panel.values.shape[1]
+    return draw_panel(panel, min(MAX_SIDE, nodes * -(-SIDE // nodes)))
 
 
-def _set_appearance(dataset: "fiftyone.Dataset") -> None:
+def _save_masks(
+    selection: Selection, shown: Shown, picture: Image.Image, stem: Path
+) -> dict[str, str]:
+    """Write the row's masks to fit the picture of its first panel. Returns their paths by field."""
+    masks: dict[str, NDArray[Any]] = {
+        field_name(name): shown.row[name] for name in mask_names(selection.dataset.manifest.columns)
+    }
+    if shown.prediction and shown.prediction.mask is not None:
+        masks[PREDICTED_MASK_FIELD] = shown.prediction.mask
+    paths = {}
+    for number, (name, mask) in enumerate(masks.items()):
+        if mask is not None:
+            inside = mask > 0 if shown.panels[0].quantity is None else placed_mask(mask, picture)
+            paths[name] = f"{stem}-mask-{number}.png"
+            Image.fromarray(inside * np.uint8(INSIDE_MASK)).save(paths[name], compress_level=1)
+    return paths
+
+
+def _as_label(value: Any) -> Any:
     import fiftyone as fo
 
-    schema = dataset.get_field_schema()
-    own = [name for name in schema if name not in FIFTYONE_FIELDS]
-    labels = [name for name in own if isinstance(schema[name], fo.EmbeddedDocumentField)]
-    answers = [name for name in own if name.startswith(PREDICTION_PREFIXES)]
-    groups = {
-        "tags": ["tags", "_label_tags"],
-        "labels": labels,
-        "prediction": answers,
-        "row": [name for name in own if name not in labels + answers],
-    }
-    config = dataset.app_config
-    config.sidebar_groups = [
-        fo.SidebarGroupDocument(name=name, paths=paths) for name, paths in groups.items() if paths
-    ] + [
-        fo.SidebarGroupDocument(name=name, paths=paths, expanded=False)
-        for name, paths in _PICTURE_GROUPS.items()
-    ]
-    # Masks are hidden unless asked for.
-    config.active_fields = fo.core.odm.dataset.ActiveFields(paths=labels, exclude=False)
-    outline = {"path": "outline", "fieldColor": OUTLINE_COLOUR}
-    config.color_scheme = fo.ColorScheme(opacity=1.0, fields=[outline] * ("outline" in labels))
-    dataset.save()
+    if isinstance(value, Label):
+        return fo.Classification(label=value.name, confidence=value.confidence)
+    return value

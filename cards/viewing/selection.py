@@ -1,16 +1,20 @@
 """Which rows to show, with their predictions and their pictures."""
 
+import functools
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...generators.plan import Row
 from ...schemas.errors import InputError
+from ..card.panels import Limits, Panel, common_scales, on_scales
 from ..dataset import StoredDataset, open_dataset
+from ..dataset.stored import check_limit
 from ..predictions import Prediction, predicted_ids, read_predictions
-from .panels import BmodePanels, ScatteringPanels
-from .strip import Strip, draw_strip
+from .panels import ViewerPanels
+
+_UNSHOWN_COLUMNS = ("map_preview", "signal_preview", "wavefield_imag")
 
 
 @dataclass(frozen=True)
@@ -18,34 +22,49 @@ class Shown:
     split: str
     row: Row
     prediction: Prediction | None
-    strip: Strip
+    panels: Sequence[Panel]
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Made by `select_rows`. Rows are read and drawn one at a time, as they are iterated."""
+    """Made by `select_rows`. Rows are read one at a time, as they are iterated."""
 
     dataset: StoredDataset
     counts: Mapping[str, int]
     """How many rows of each split are shown."""
     available: int
-    """How many would be, with no limit."""
+    """How many would be shown with no limit."""
     predictions: Mapping[str, Prediction]
-    panels: BmodePanels | ScatteringPanels
+    panels: ViewerPanels
 
     def __len__(self) -> int:
         return sum(self.counts.values())
 
     def __iter__(self) -> Iterator[Shown]:
-        columns = self.dataset.manifest.columns
-        names = [each.name for each in columns if not each.shape or each.name in self.panels.reads]
+        scales = self.scales
+        for each in self._on_own_scales():
+            yield Shown(each.split, each.row, each.prediction, on_scales(each.panels, scales))
+
+    @functools.cached_property
+    def scales(self) -> dict[str, Limits]:
+        """The colour scales that all of these rows share. Finding them reads the rows once."""
+        if self.panels.acquisition is None:
+            return {}
+        return common_scales(panel for each in self._on_own_scales() for panel in each.panels)
+
+    def read(self, names: Sequence[str]) -> Iterator[tuple[str, Row]]:
+        """The split and these columns of each row. `names` must include `id`."""
         for split, count in self.counts.items():
             rows = self.dataset.rows(split, names)
             if self.predictions:
                 rows = (row for row in rows if row["id"] in self.predictions)
-            for row in itertools.islice(rows, count):
-                prediction = self.predictions.get(row["id"])
-                yield Shown(split, row, prediction, draw_strip(self.panels(row, prediction)))
+            yield from ((split, row) for row in itertools.islice(rows, count))
+
+    def _on_own_scales(self) -> Iterator[Shown]:
+        columns = self.dataset.manifest.columns
+        for split, row in self.read([c.name for c in columns if c.name not in _UNSHOWN_COLUMNS]):
+            prediction = self.predictions.get(row["id"])
+            yield Shown(split, row, prediction, self.panels(row, prediction))
 
 
 def select_rows(
@@ -57,13 +76,20 @@ def select_rows(
     frequency: int = 0,
     total: bool = False,
 ) -> Selection:
-    """The first rows of `split`, or of every split in even shares, `limit` in all.
+    """Choose the first rows of a split, or of every split in even shares.
 
-    With a file of `predictions`, only the rows that it answers count. Signals are drawn at the
-    frequency with that index and, unless `total`, divided by those of the empty ring.
+    Args:
+        address: A folder, or `owner/name[:config][@tag]` on the Hub.
+        split: The split to show. By default, all.
+        limit: The most rows to show in all.
+        predictions: A file from `evaluate`. Only the rows that it predicts are chosen.
+        frequency: The index of the frequency whose signals and wavefield are drawn.
+        total: Whether to draw the signals as stored, and not divided by those of plain water.
+
+    Returns:
+        The rows, for `contact_sheet`, `to_fiftyone` or `open_app`.
     """
-    if limit < 1:
-        raise InputError(f"The limit on rows must be at least 1, and is {limit}.")
+    check_limit(limit)
     dataset = open_dataset(address)
     sizes = dict(dataset.manifest.splits)
     if split is not None:
@@ -81,13 +107,7 @@ def select_rows(
         shares = even_shares(sizes, limit)
         shown = [each for name, count in shares.items() for each in answered[name][:count]]
         answers = {each.id: each for each in read_predictions(path, digest, shown)}
-    panels: BmodePanels | ScatteringPanels
-    if dataset.manifest.kind != "bmode":
-        panels = ScatteringPanels(dataset, frequency, total)
-    elif frequency or total:
-        raise InputError(f"{dataset.name} holds B-mode images, so it has no signals to draw.")
-    else:
-        panels = BmodePanels()
+    panels = ViewerPanels(dataset, frequency, total)
     for answer in answers.values():
         panels.check(answer)
     return Selection(dataset, even_shares(sizes, limit), sum(sizes.values()), answers, panels)

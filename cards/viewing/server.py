@@ -5,10 +5,13 @@ all datasets that are not persistent, whoever made them. This one leaves SIGTERM
 """
 
 import asyncio
+import os
 import sys
 
 
 def serve(address: str, port: int, dataset_name: str) -> None:
+    # In its query performance mode the App counts every slice as a sample, and counts no values.
+    os.environ.setdefault("FIFTYONE_APP_DEFAULT_QUERY_PERFORMANCE", "false")
     import fiftyone.server.main as server  # First, since it prepares the environment.
 
     # isort: split

@@ -2,31 +2,41 @@
 
 import math
 
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from ...schemas.errors import InputError
 from ...schemas.progress import Progress
+from ...schemas.text import printable_line
+from ..card.drawing import BACKGROUND, SIDE, draw_row
 from ..dataset import StoredDataset
 from .fields import ERROR_FIELD, prediction_fields, row_fields
 from .selection import Selection, Shown
-from .strip import BACKGROUND, GAP, INK, OUTLINE_COLOUR, font
 
 MAX_SHEET_ROWS = 200
-CAPTION_HEIGHT = 30
-MAX_CAPTION_CHARACTERS = 200
 
 
 def contact_sheet(selection: Selection, progress: Progress | None = None) -> Image.Image:
-    """The rows in reading order, each under its id, label, prediction and source."""
+    """Draw the rows in reading order, each under its id, class, prediction and source.
+
+    Args:
+        selection: Up to 200 rows, from `select_rows`.
+        progress: Receives the count of rows.
+
+    Returns:
+        An RGB picture, in which all rows share their colour scales.
+    """
     if len(selection) > MAX_SHEET_ROWS:
         raise InputError(f"A contact sheet holds up to {MAX_SHEET_ROWS} rows. Lower the limit.")
     progress = progress or Progress()
     progress.start("Drawing rows", len(selection))
     sheet = None
     for index, shown in enumerate(selection):
-        cell = _cell(selection.dataset, shown)
+        side = SIDE if max(shown.panels[0].values.shape) <= SIDE else 2 * SIDE
+        lines = 3 if selection.predictions else 2
+        cell = draw_row(caption(selection.dataset, shown), shown.panels, lines, side)
         if sheet is None:
-            across = max(1, round(math.sqrt(len(selection) * cell.height / cell.width)))
+            down = max(1, round(math.sqrt(len(selection) * cell.width / cell.height)))
+            across = math.ceil(len(selection) / down)
             size = (across * cell.width, math.ceil(len(selection) / across) * cell.height)
             sheet = Image.new("RGB", size, BACKGROUND)
         sheet.paste(cell, (index % across * cell.width, index // across * cell.height))
@@ -38,24 +48,12 @@ def contact_sheet(selection: Selection, progress: Progress | None = None) -> Ima
 
 def caption(dataset: StoredDataset, shown: Shown) -> str:
     fields = row_fields(dataset, shown) | prediction_fields(dataset, shown)
-    parts = [fields["row_id"]]
-    if label := fields.get("label"):
-        parts.append(label.name)
+    label = fields.get("label")
+    lines = [f"{fields['row_id']} · {label.name}" if label else fields["row_id"], fields["source"]]
     if ERROR_FIELD in fields:
-        parts.append(f"error {fields[ERROR_FIELD]:.1f} m/s")
+        lines.append(f"mean error {fields[ERROR_FIELD]:.1f} m/s")
     if predicted := fields.get("predicted"):
+        verdict = {True: "right", False: "WRONG", None: "predicted"}[fields.get("correct")]
         sure = "" if predicted.confidence is None else f" ({predicted.confidence:.0%})"
-        parts.append(f"{'right' if fields['correct'] else 'WRONG'}: {predicted.name}{sure}")
-    parts.append(fields["source"])
-    return " ".join(" · ".join(parts).split())[:MAX_CAPTION_CHARACTERS]
-
-
-def _cell(dataset: StoredDataset, shown: Shown) -> Image.Image:
-    picture = shown.strip.picture
-    cell = Image.new("RGB", (picture.width + GAP, CAPTION_HEIGHT + picture.height), BACKGROUND)
-    cell.paste(picture, (0, CAPTION_HEIGHT))
-    cell.paste(OUTLINE_COLOUR, (0, CAPTION_HEIGHT), Image.fromarray(shown.strip.outline))
-    pen = ImageDraw.Draw(cell)
-    pen.line([(GAP, 4), (picture.width - GAP, 4)], "grey")
-    pen.text((GAP, CAPTION_HEIGHT - 5), caption(dataset, shown), INK, font(), "ls")
-    return cell
+        lines.append(f"{verdict}: {predicted.name}{sure}")
+    return "\n".join(map(printable_line, lines))

@@ -23,3 +23,16 @@ def browser_page(width=1400, height=800):
             page = browser.new_page(viewport={"width": width, "height": height})
             page.set_default_timeout(180_000)
             yield page
+
+
+def tag_rows_in_view(page, tag):
+    """Tag the selected samples in FiftyOne's App or, if none is selected, all that it shows."""
+    if (advert := page.get_by_text("Dismiss", exact=True)).count():
+        advert.click()
+    page.locator('[data-cy="action-tag-sample-labels"]').click()
+    page.locator('[data-cy="tagger-switch-sample"]').click()
+    field = page.locator('[data-cy="sample-tag-input"]')
+    field.fill(tag)
+    field.press("Enter")
+    with page.expect_response(lambda reply: reply.url.endswith("/tag")):
+        page.get_by_text("Apply", exact=True).click()

@@ -7,17 +7,23 @@ import signal
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
+from PIL import Image
 
-from sonoset.cards.dataset import open_dataset
+from sonoset.cards import generate, open_dataset
 from sonoset.cards.viewing import database, open_app, select_rows, to_fiftyone
-from sonoset.schemas import InputError, SonosetError
-from support.browser import browser_page
+from sonoset.cards.viewing.tags import TagFiles
+from sonoset.generators.readers.name_list import read_names
+from sonoset.schemas import InputError, PhantomsRecipe, SonosetError
+from support.browser import browser_page, tag_rows_in_view
 from support.commands import command_line, only_error, sonoset
+from support.geometry import SMALL_RING
 from support.needs import need, need_program
-from support.viewing import predict_benign, predict_too_fast
+from support.viewing import panel_pixels, predict_benign, predict_too_fast
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:fiftyone")
 
@@ -49,6 +55,7 @@ def viewing(*arguments, scratch):
     with psutil.Popen(
         command_line("view", *arguments, "--port=0", "--no-browser"),
         env=os.environ | {"TMPDIR": str(scratch)},
+        cwd=scratch.parent,
         stdout=subprocess.PIPE,
         text=True,
     ) as process:
@@ -71,7 +78,7 @@ def all_end(processes):
     return False
 
 
-def test_the_app_shows_the_rows_on_loopback_and_leaves_nothing(small_bmode, tmp_path):
+def test_rows_tagged_in_the_browser_are_left_out_of_the_next_version(small_bmode, tmp_path):
     with viewing(small_bmode, scratch=tmp_path / "tmp") as (process, url, children):
         sockets = [each for child in children for each in child.net_connections()]
         listening = [each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN]
@@ -81,16 +88,18 @@ def test_the_app_shows_the_rows_on_loopback_and_leaves_nothing(small_bmode, tmp_
                 page.goto(url)
             assert picture.value.ok
             page.wait_for_selector("canvas")
-            for text in ("18 samples", "duplicate_group", "fold", "outline"):
+            for text in ("18 groups with slice", "duplicate_group", "fold", "mask"):
                 page.get_by_text(text, exact=True).wait_for()
             page.goto(f"{page.url}?view=duplicates")
-            page.get_by_text("6 samples", exact=True).wait_for()
+            page.get_by_text("6 groups with slice", exact=True).wait_for()
+            tag_rows_in_view(page, "copy")
 
             # The tab is still open, which keeps FiftyOne's own server from ending.
             process.send_signal(signal.SIGINT)
             assert process.wait(timeout=120) == 0
     assert all_end(children)
     assert not list((tmp_path / "tmp").glob("sonoset*"))
+    assert len(read_names(tmp_path / "lesions.tagged-copy.txt")) == 6
 
 
 def test_the_database_and_the_app_end_with_a_killed_command(tiny_photos, tmp_path):
@@ -129,6 +138,16 @@ def test_a_taken_port_is_refused(tiny_photos):
             pass
 
 
+def test_tags_are_saved_outside_the_dataset_or_refused_at_the_start(tiny_photos, monkeypatch):
+    dataset = open_dataset(tiny_photos)
+    monkeypatch.chdir(tiny_photos / "data")
+    assert TagFiles.of(dataset).path("../a") == tiny_photos.parent / "photos.tagged-..%2Fa.txt"
+    with pytest.raises(InputError, match="must lie outside"):
+        TagFiles.of(dataset, tiny_photos)
+    with pytest.raises(InputError, match="cannot be saved"):
+        TagFiles.of(dataset, Path(__file__) / "tags").check_writable()
+
+
 class TestOnTheUsersDatabase:
     def test_every_draw_is_a_field(self, fo, tiny_photos, tmp_path):
         samples = to_fiftyone(select_rows(tiny_photos), tmp_path)
@@ -149,15 +168,75 @@ class TestOnTheUsersDatabase:
         path = predict_benign(small_bmode, tmp_path / "p")
         samples = to_fiftyone(select_rows(small_bmode, predictions=path), tmp_path)
         for name in ("Duplicates", "Shared groups"):
-            sources = samples.load_saved_view(name).values("source")
-            assert [sorted(sources[i : i + 2]) for i in range(0, len(sources), 2)] == [
-                [f"{label}/{label} ({number}).png" for number in (1, 2)]
-                for label in ("benign", "malignant", "normal")
-            ]
+            groups, labels = samples.load_saved_view(name).values(["group", "label.label"])
+            assert groups[::2] == groups[1::2]
+            assert sorted(labels[::2]) == ["benign", "malignant", "normal"]
         assert len(samples.load_saved_view("One tile per group")) == 15
         mistakes = samples.load_saved_view("Mistakes")
         assert mistakes.count_values("label.label") == {"malignant": 6, "normal": 6}
         assert mistakes.distinct("predicted.confidence") == [0.75]
+
+    def test_b_mode_slices_are_the_stored_images_with_labels_that_fiftyone_evaluates(
+        self, fo, small_bmode, tmp_path
+    ):
+        selection = select_rows(
+            small_bmode, predictions=predict_benign(small_bmode, tmp_path / "p")
+        )
+        samples = to_fiftyone(selection, tmp_path)
+
+        assert samples.group_slices == ["bmode", "entropy", "phase"]
+        for shown, group in zip(selection, samples.iter_groups(), strict=True):
+            true, predicted = shown.row["mask"] > 0, shown.prediction.mask
+            for name, sample in group.items():
+                np.testing.assert_array_equal(Image.open(sample.filepath), shown.row[name])
+                np.testing.assert_array_equal(sample.mask.get_mask() > 0, true)
+                assert sample.fold == shown.row["fold"]
+            if true.any():
+                recall = predicted.sum() / true.sum()
+                assert group["bmode"].eval_masks_recall == pytest.approx(recall)
+        accuracy = samples.load_evaluation_results("eval_classes").metrics()["accuracy"]
+        assert accuracy == pytest.approx(1 / 3)
+
+    def test_a_tumour_lies_on_its_map_and_not_on_the_signals(self, fo, tmp_path):
+        counts = {"train": 1, "validation": 0, "test": 1, "test_tumor": 1}
+        recipe = PhantomsRecipe(
+            acquisition=SMALL_RING, tumor_diameters_wavelengths=(0.3,), **counts
+        )
+        generate(recipe, ["synthetic"], tmp_path / "breast")
+        selection = select_rows(tmp_path / "breast", split="test_tumor")
+
+        (group,) = to_fiftyone(selection, tmp_path).iter_groups()
+
+        sample, (shown,) = group["sound_speed"], selection
+        assert sample.tumor_mask.get_mask().shape[::-1] == Image.open(sample.filepath).size
+        drawn = panel_pixels(sample.tumor_mask.get_mask())
+        np.testing.assert_array_equal(drawn[::6, ::6] > 0, shown.row["tumor_mask"] > 0)
+        assert drawn.any()
+        assert group["amplitude"].tumor_mask is None
+
+    def test_tags_on_any_slice_or_label_are_saved_and_restored(self, fo, small_bmode, tmp_path):
+        files = TagFiles.of(open_dataset(small_bmode), tmp_path / "tags")
+        test = to_fiftyone(select_rows(small_bmode, split="test"), tmp_path)
+        sources = test.values("source")
+        test.select_group_slices("phase").limit(1).tag_samples("bad / ugly")
+        test.skip(1).limit(1).tag_labels("bad / ugly", "mask")
+        test.skip(2).limit(1).tag_samples("good")
+        paths = files.save(test)
+        assert read_names(paths["bad / ugly"]) == sorted(sources[:2])
+        assert read_names(paths["good"]) == [sources[2]]
+
+        other = to_fiftyone(select_rows(small_bmode, split="validation"), tmp_path)
+        restored = files.restore(other)
+        other.limit(1).tag_samples("bad / ugly")
+        files.save(other, restored)
+        assert read_names(paths["bad / ugly"]) == sorted([*sources[:2], other.first().source])
+
+        again = to_fiftyone(select_rows(small_bmode), tmp_path)
+        restored = files.restore(again)
+        assert again.count_sample_tags() == {"bad / ugly": 3, "good": 1}
+        again.untag_samples("good")
+        assert list(files.save(again, restored)) == ["bad / ugly"]
+        assert not paths["good"].exists()
 
     def test_other_datasets_outlive_the_command_and_tags_are_printed(
         self, fo, tiny_photos, tmp_path
@@ -172,7 +251,9 @@ class TestOnTheUsersDatabase:
             # FiftyOne clears out the database when its last client leaves.
             fo.core.odm.database._disconnect()
             process.terminate()
-            assert process.stdout.read() == "Tagged 'odd': test-000000\n"
+            assert "Tagged 'odd': test-000000\n" in process.stdout.read()
             assert process.wait() == 0
+        source = next(open_dataset(tiny_photos).rows("test"))["source"]
+        assert read_names(tmp_path / "photos.tagged-odd.txt") == [source]
         with database.connected_database(tmp_path / "unused"):
             assert fo.list_datasets() == before

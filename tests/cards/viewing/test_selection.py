@@ -3,33 +3,30 @@ import shutil
 import subprocess
 import sys
 
-import matplotlib
 import numpy as np
 import pytest
 from PIL import Image, ImageColor
+from scipy.ndimage import maximum_filter
+from scipy.signal import hilbert
 
 from sonoset.cards import generate
-from sonoset.cards.card.figures import Panel
+from sonoset.cards.card import drawing
 from sonoset.cards.dataset import open_dataset
 from sonoset.cards.dataset.signals import complex_signals
 from sonoset.cards.predictions import Prediction, write_predictions
-from sonoset.cards.viewing import contact_sheet, select_rows, strip
+from sonoset.cards.viewing import contact_sheet, select_rows
 from sonoset.cards.viewing.fields import field_name, prediction_fields
 from sonoset.cards.viewing.selection import even_shares
 from sonoset.cards.viewing.sheet import caption
-from sonoset.schemas import InputError, PhantomsRecipe
+from sonoset.schemas import Acquisition, InputError, MapsRecipe
+from sonoset.schemas.medium import PROPERTIES
 from support.geometry import SMALL_RING
 from support.viewing import predict_benign, predict_too_fast
 
 
-def panel_pixels(picture, index):
-    left, top, side = strip.GAP + index * (256 + strip.GAP), strip.TITLE_HEIGHT, 256
-    return np.asarray(picture)[top : top + side, left : left + side]
-
-
 def first_panels(selection):
     shown = next(iter(selection))
-    return shown.row, [tile.panel for tile in selection.panels(shown.row, shown.prediction)]
+    return shown.row, {panel.name: panel for panel in shown.panels}
 
 
 def test_a_limit_is_shared_evenly_and_used_up():
@@ -46,64 +43,60 @@ def test_shards_past_the_limit_are_not_read(tiny_photos, tmp_path):
     assert ids == [f"train-00000{index}" for index in range(4)]
 
 
-def test_a_panel_keeps_its_orientation_and_shows_what_is_not_a_number():
-    values = np.array([[0, 1], [0, np.nan]])
-    pixels = panel_pixels(strip.draw_strip([strip.Tile(Panel("", values, "gray"))]).picture, 0)
-    corners = pixels[::255, ::255].tolist()
-    assert corners == [[[0, 0, 0], [255, 255, 255]], [[0, 0, 0], [0, 255, 0]]]
+def test_the_map_is_shown_beside_amplitude_and_phase(tiny_photos):
+    row, panels = first_panels(select_rows(tiny_photos, split="test"))
+    ratio = (complex_signals(row) / open_dataset(tiny_photos).water_reference())[0]
+
+    np.testing.assert_array_equal(panels["sound_speed"].values, row["sound_speed"])
+    drawn = panels["amplitude"].values * np.exp(1j * panels["phase"].values)
+    np.testing.assert_allclose(drawn, ratio, rtol=1e-5)
 
 
-def test_the_smallest_mask_keeps_its_outline_on_a_large_grid():
-    mask = np.zeros((1500, 1500), np.uint8)
-    mask[300, 1200] = 1
-    outline = strip.draw_strip([strip.Tile(Panel("", mask, "gray"), mask)]).outline
-    centre = np.argwhere(outline).mean(axis=0) - (strip.TITLE_HEIGHT, strip.GAP)
-    np.testing.assert_allclose(centre, np.array([300, 1200]) * 512 / 1500, atol=1)
+def test_all_rows_share_their_colour_scales(tiny_photos):
+    shown = list(select_rows(tiny_photos))
+    speeds = np.array([each.row["sound_speed"] for each in shown])
+    (limits,) = {tuple(panel.limits for panel in each.panels) for each in shown}
+    assert limits[0] == (speeds.min(), speeds.max())
 
 
-def test_the_map_is_drawn_beside_amplitude_and_phase(tiny_photos):
-    shown = next(iter(select_rows(tiny_photos, split="test")))
-    ratio = (complex_signals(shown.row) / open_dataset(tiny_photos).water_reference())[0]
+def test_every_property_and_the_wavefield_are_shown_at_the_chosen_frequency(arc_dataset):
+    water = open_dataset(arc_dataset).water_reference()
 
-    speeds = shown.row["sound_speed"]
-    nodes = ((np.arange(256) + 0.5) * len(speeds) / 256).astype(int)
-    colours = matplotlib.colormaps["viridis"]((speeds - speeds.min()) / np.ptp(speeds), bytes=True)
-    np.testing.assert_array_equal(
-        panel_pixels(shown.strip.picture, 0), colours[nodes][:, nodes, :3]
-    )
-    _, (_, amplitude, phase) = first_panels(select_rows(tiny_photos, split="test"))
-    np.testing.assert_allclose(amplitude.values * np.exp(1j * phase.values), ratio, rtol=1e-5)
+    row, panels = first_panels(select_rows(arc_dataset, frequency=1))
 
-
-def test_phantoms_show_the_chosen_frequency_attenuation_and_the_tumour(tmp_path):
-    ring = SMALL_RING.model_copy(update={"frequencies_hz": (400e3, 500e3)})
-    counts = {"train": 1, "validation": 0, "test": 1, "test_tumor": 1}
-    recipe = PhantomsRecipe(
-        acquisition=ring, attenuation=True, tumor_diameters_wavelengths=(0.3,), **counts
-    )
-    generate(recipe, ["synthetic"], tmp_path / "breast")
-    options = {"address": tmp_path / "breast", "split": "test_tumor"}
-    water = open_dataset(tmp_path / "breast").water_reference()
-
-    row, (_, attenuation, _, phase) = first_panels(select_rows(**options, frequency=1))
-    np.testing.assert_array_equal(attenuation.values, row["attenuation"])
-    np.testing.assert_allclose(phase.values, np.angle(complex_signals(row) / water)[1], atol=1e-5)
-    row, (*_, decibels, phase) = first_panels(select_rows(**options, frequency=1, total=True))
-    drawn = 10 ** (decibels.values / 20) * np.exp(1j * phase.values)
+    assert list(panels) == [*PROPERTIES, "amplitude", "phase", "wavefield"]
+    np.testing.assert_array_equal(panels["density"].values, row["density"])
+    np.testing.assert_array_equal(panels["wavefield"].values, row["wavefield_real"][1, 0])
+    assert panels["wavefield"].note == f"500 kHz, source {row['wavefield_sources'][0]}"
+    phases = np.angle(complex_signals(row) / water)[1]
+    np.testing.assert_allclose(panels["phase"].values, phases, atol=1e-5)
+    row, panels = first_panels(select_rows(arc_dataset, frequency=1, total=True))
+    drawn = 10 ** (panels["amplitude"].values / 20) * np.exp(1j * panels["phase"].values)
     np.testing.assert_allclose(drawn, complex_signals(row)[1], rtol=1e-4)
-    outline = next(iter(select_rows(**options))).strip.outline
-    assert [panel_pixels(outline, index).any() for index in range(4)] == [True, True, False, False]
 
 
-def test_bmode_shows_three_maps_and_the_mask(small_bmode):
-    selection = select_rows(small_bmode)
-    for shown in selection:
-        for index, name in enumerate(("bmode", "entropy", "phase")):
-            drawn = panel_pixels(shown.strip.picture, index)[::8, ::8, 0]
-            np.testing.assert_allclose(drawn, shown.row[name], atol=1)
-        assert shown.strip.outline.any() == ("normal" not in shown.row["source"])
-    outlined = np.asarray(contact_sheet(selection)) == ImageColor.getrgb(strip.OUTLINE_COLOUR)
-    assert outlined.all(axis=2).sum() == sum(shown.strip.outline.sum() for shown in selection)
+def test_a_pulse_is_drawn_as_traces_that_arrive_when_sound_in_water_would(tmp_path):
+    pulse = {"centre_hz": 3e5, "bandwidth": 0.8}
+    acquisition = Acquisition(ring_diameter_m=0.006, element_count=8, grid_size=44, pulse=pulse)
+    np.save(tmp_path / "water.npy", acquisition.water_map())
+    generate(MapsRecipe(acquisition=acquisition), tmp_path / "water.npy", tmp_path / "pulsed")
+
+    traces = first_panels(select_rows(tmp_path / "pulsed"))[1]["traces"].values
+
+    assert not traces[:, 0].any()
+    arrivals_s = (
+        np.abs(hilbert(traces, axis=0)).argmax(axis=0) * acquisition.trace_duration_s / len(traces)
+    )
+    further_m = 0.006 * (1 - np.sin(np.pi / 8))
+    assert arrivals_s[4] - arrivals_s[1] == pytest.approx(further_m / 1500, abs=0.3e-6)
+
+
+def test_a_sheet_outlines_the_lesions(small_bmode):
+    selection = select_rows(small_bmode, split="test")
+    outlined = np.asarray(contact_sheet(selection)) == ImageColor.getrgb(drawing.OUTLINE_COLOUR)
+    masks = [np.kron(each.row["mask"] > 0, np.ones((8, 8), bool)) for each in selection]
+    borders = sum((maximum_filter(np.pad(m, 2), 5) & ~np.pad(m, 2)).sum() for m in masks)
+    assert outlined.all(axis=2).sum() == 3 * borders > 0
 
 
 def test_predicted_maps_meet_their_own_rows(tiny_photos, tmp_path):
@@ -117,15 +110,15 @@ def test_predicted_maps_meet_their_own_rows(tiny_photos, tmp_path):
         f"test-00000{i}": {"error_m_s": pytest.approx(10 * i), "score_ood_z": i, "score_x": None}
         for i in (1, 2)
     }
-    _, (true, _, _, predicted, error) = first_panels(selection)
-    assert true.limits == predicted.limits
-    np.testing.assert_allclose(error.values, 10 * SMALL_RING.ring_mask(), atol=1e-3)
+    _, panels = first_panels(selection)
+    assert panels["sound_speed"].limits == panels["predicted"].limits
+    np.testing.assert_allclose(panels["error"].values, 10 * SMALL_RING.ring_mask(), atol=1e-3)
 
 
 def test_captions_tell_right_from_wrong(small_bmode, tmp_path):
     selection = select_rows(small_bmode, predictions=predict_benign(small_bmode, tmp_path / "p"))
     captions = [caption(selection.dataset, shown) for shown in selection]
-    assert sum("benign · right: benign (75%) · benign/" in each for each in captions) == 6
+    assert sum(each.endswith("\nright: benign (75%)") for each in captions) == 6
     assert sum("WRONG: benign" in each for each in captions) == 12
 
 
