@@ -105,7 +105,9 @@ def test_damage_with_any_scanner(arc_dataset, tmp_path, column, change, sample, 
 
 
 def test_phantoms_under_the_papers_protocol_report_their_shared_volumes(tmp_path):
-    recipe = PhantomsRecipe(acquisition=SMALL_RING, protocol="paper", train=4, validation=1, test=2)
+    recipe = PhantomsRecipe(
+        acquisition=SMALL_RING, protocol="paper", labels="oa-breast", train=4, validation=1, test=2
+    )
     generate(recipe, [save(tmp_path / "volumes", "breast.npy", dome())], tmp_path / "breast")
     assert (
         "1 of 1 volumes lie in more than one split"
