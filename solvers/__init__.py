@@ -11,6 +11,7 @@ from .engines import (
     engine_versions,
     installed_engines,
 )
+from .inversion import Inversion, invert
 from .measurements import add_noise, relative_misfit
 from .simulator import Simulator, simulate, simulate_wavefields, water_signals
 from .traces import Traces, time_traces
@@ -19,6 +20,7 @@ __all__ = [
     "Cost",
     "Disc",
     "Engine",
+    "Inversion",
     "Simulator",
     "Traces",
     "add_noise",
@@ -30,6 +32,7 @@ __all__ = [
     "estimate_cost",
     "hankel_field",
     "installed_engines",
+    "invert",
     "misfit_and_gradient",
     "relative_error",
     "relative_misfit",

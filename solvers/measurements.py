@@ -4,9 +4,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..schemas import Acquisition, InputError
+from ..schemas.elements import distances
 from .checks import speed_bounds
-from .medium import Array
+from .medium import Array, wavenumber
 from .simulator import simulate
+
+CONJUGATE_ADVANTAGE = 0.2
+"""Signals look conjugated if water explains this much more of their conjugate's energy."""
 
 
 def measured_signals(observed: ArrayLike, acquisition: Acquisition) -> NDArray[np.complex128]:
@@ -28,6 +32,39 @@ def measured_signals(observed: ArrayLike, acquisition: Acquisition) -> NDArray[n
     if np.isnan(measured).all():
         raise InputError("the observed signals hold no measured pair: all are NaN or masked")
     return measured
+
+
+def source_gains(signals: Array, measured: Array) -> Array:
+    """The complex gain g of each source that minimises Σ |g·signals − measured|² over receivers."""
+    known = np.where(np.isnan(measured), 0, signals)
+    with np.errstate(invalid="ignore"):
+        return np.nansum(known.conj() * measured, axis=-1) / np.sum(np.abs(known) ** 2, axis=-1)
+
+
+def far_field_in_water(acquisition: Acquisition, frequencies_hz: Array) -> Array:
+    """The Hankel function's far field, (F, T, M), which is close enough to compare phases with."""
+    positions = acquisition.element_positions_m()
+    apart = distances(positions[acquisition.source_elements()], positions)
+    kr = np.multiply.outer(wavenumber(frequencies_hz, acquisition.water_speed_m_s), apart)
+    return np.exp(1j * (kr + np.pi / 4)) / np.sqrt(8 * np.pi * np.maximum(kr, 0.1))
+
+
+def check_time_convention(measured: Array, acquisition: Acquisition) -> None:
+    """Raise `InputError` if the waves in these signals travel towards their sources."""
+    frequencies = np.array(acquisition.frequencies_hz)
+    lowest = np.where(np.isnan(measured).all(axis=(1, 2)), np.inf, frequencies).argmin()
+    signals, (water,) = measured[lowest], far_field_in_water(acquisition, frequencies[[lowest]])
+
+    def explained_share(model: Array) -> float:
+        left = np.abs(source_gains(model, signals)[:, None] * model - signals) ** 2
+        return 1 - np.nansum(left) / np.nansum(np.abs(signals) ** 2)
+
+    if explained_share(water.conj()) > explained_share(water) + CONJUGATE_ADVANTAGE:
+        raise InputError(
+            "the signals look conjugated: their phase falls with distance, as under the time "
+            "factor e^(+iωt) of numpy.fft and MATLAB's fft. sonoset uses e^(−iωt), so pass their "
+            "complex conjugate"
+        )
 
 
 def relative_misfit(

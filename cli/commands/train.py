@@ -1,4 +1,4 @@
-"""`sonoset train`, `evaluate`, `predict` and `invert`."""
+"""`sonoset train`, `evaluate` and `predict`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -16,7 +16,7 @@ RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The folder that 
 
 
 def register(app: typer.Typer) -> None:
-    for command in (train, evaluate, predict, invert):
+    for command in (train, evaluate, predict):
         app.command()(command)
 
 
@@ -140,26 +140,6 @@ def predict(
     with console_progress() as progress:
         report = trainers.predict(run, inputs, out, combination=combination, progress=progress)
     print_report(report, out or run / "answers")
-
-
-@one_process()
-def invert(
-    dataset: Annotated[str, typer.Argument(help=DATASET_HELP)],
-    out: Annotated[Path, typer.Option(help="The folder for the results.")],
-    run: Annotated[Path | None, typer.Option(help="Also start from this run's answers.")] = None,
-    split: Annotated[str, typer.Option(help="The split whose first rows are taken.")] = "test",
-    rows: Annotated[int, typer.Option(help="How many rows.")] = 20,
-    iterations: Annotated[int, typer.Option(help="Of L-BFGS, for each row and start.")] = 30,
-) -> None:
-    """Full-waveform inversion from water, with its error and time beside a network's."""
-    from ... import trainers
-    from ..console import console_progress
-
-    with console_progress() as progress:
-        report = trainers.invert(
-            dataset, out, run, split=split, rows=rows, iterations=iterations, progress=progress
-        )
-    print_report(report, out)
 
 
 def print_report(report: "Report", out: Path) -> None:

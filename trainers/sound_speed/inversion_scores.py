@@ -14,13 +14,13 @@ from ...schemas.errors import InputError
 from ...schemas.progress import Progress
 from ...solvers import relative_misfit
 from ...solvers.adjoint import misfit_and_gradient
+from ...solvers.inversion import invert
 from ..hardware import Stopwatch
 from ..report import Report, describe_run, save_predictions, spread
 from ..run_folder import Run
 from ..seen import was_seen
 from .batches import Batch, Rows
 from .figures import maps_picture
-from .inversion import invert_signals
 from .network import SoundSpeedNetwork, load_network
 from .scores import REFERENCE_NOTE, REFERENCES, map_scores, reference_summaries, summary
 from .tables import SCORE_HEADER, score_cells
@@ -113,8 +113,14 @@ def _answers(
     for method, (start, seconds) in starts.items():
         clock = Stopwatch(seconds)
         observed = batch.signals[0].numpy()
-        inverted, solves = invert_signals(observed, rows.dataset.acquisition, start, iterations)
-        yield method, inverted, solves, clock.read()
+        found = invert(
+            observed,
+            rows.dataset.acquisition,
+            start=start,
+            iterations=iterations,
+            estimate_gains=False,
+        )
+        yield method, found.sound_speed, len(found.history), clock.read()
 
 
 def _table(summaries: dict[str, Any], rows: Rows, iterations: int) -> Table:

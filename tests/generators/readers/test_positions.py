@@ -1,0 +1,71 @@
+import numpy as np
+import openpyxl
+import pytest
+from scipy.io import savemat
+
+from sonoset.generators.readers.positions import read_positions
+from sonoset.schemas import Acquisition, InputError
+
+POSITIONS = np.array([(0.01, 0), (-0.0025, 0.01), (-0.01, -0.001), (0, -0.01)])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,y\n0.01,0\n-0.0025,0.01\n-0.01,-0.001\n0,-1e-2\n",
+        "\ufeffProbe 7\r\n\r\nY (mm);X (mm)\r\n0;10\r\n10;−2,5\r\n-1;-10\r\n-10;0\r\n;\r\n",
+        "element,x_cm,y_cm,z_cm\n3,-1,-0.1,2\n2,-0.25,1,2\n10,0,-1,2\n1,1,0,2\n",
+        "0.01,0\n-0.0025,0.01\n-0.01,-0.001\n0,-0.01\n",
+        "0,01;0\n-0,0025;0,01\n-0,01;-0,001\n0;-0,01\n",
+        "# x y\n  1e-2 -2.5e-3 -1e-2 0\n 0 1e-2 -1e-3 -1e-2\n",
+    ],
+)
+def test_text_is_read_as_people_save_it(text, tmp_path):
+    (tmp_path / "elements.csv").write_text(text, "utf-8")
+    np.testing.assert_allclose(read_positions(tmp_path / "elements.csv"), POSITIONS)
+
+
+def test_workbooks_and_arrays_are_read(tmp_path):
+    workbook = openpyxl.Workbook()
+    for row in [("x [m]", "y [m]"), *POSITIONS.tolist()]:
+        workbook.active.append(row)
+    workbook.save(tmp_path / "a.xlsx")
+    np.save(tmp_path / "b.npy", POSITIONS)
+    savemat(tmp_path / "c.mat", {"pitch": 0.002, "elements": POSITIONS.T})
+    for path in tmp_path.iterdir():
+        np.testing.assert_array_equal(read_positions(path), POSITIONS)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("x,y\n110,0\n-110,0\n", "110 m from the centre.*x_mm"),
+        ("x,y\n0.1,0\n0.1,\n", "line 3: the coordinate ''"),
+        ("x,y\n0.1,0\nnan,0\n", "line 3"),
+        ("x,y,z\n0.1,0,0\n0,0.1,0.01\n", "third coordinate"),
+        ("x,y\n", "from 2 to 2,048"),
+        ("x,y\n" + "0,0\n" * 3000, "from 2 to 2,048"),
+        ("angle,radius\n0,0.1\n90,0.1\n", "no heading row"),
+        ("", "no heading row"),
+    ],
+    ids=range(8),
+)
+def test_an_unusable_table_is_refused(text, cause, tmp_path):
+    (tmp_path / "elements.csv").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_positions(tmp_path / "elements.csv")
+
+
+def test_a_file_with_two_candidates_names_them(tmp_path):
+    savemat(tmp_path / "both.mat", {"nominal": POSITIONS, "measured": POSITIONS})
+    with pytest.raises(InputError, match=r"nominal \(4, 2\), measured \(4, 2\)"):
+        read_positions(tmp_path / "both.mat")
+
+
+def test_open_ust_fits_the_clinical_grid(real_data):
+    positions = read_positions(real_data / "open-ust/example_element_positions.mat")
+    scanner = Acquisition.preset("ring220", positions_m=positions, element_width_m=1e-3)
+    assert (scanner.element_count, scanner.grid_size) == (256, 570)
+    # Its 16 modules are straight, so each one's faces are parallel.
+    faces = (scanner.element_faces_m() @ [1, 1j]).reshape(16, 16) ** 2
+    np.testing.assert_allclose(faces / faces[:, 8:9], 1, atol=1e-6)

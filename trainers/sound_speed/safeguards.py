@@ -1,5 +1,0 @@
-"""Bounds on the speeds that an inversion seeks."""
-
-from ...solvers import speed_bounds
-
-__all__ = ["speed_bounds"]
