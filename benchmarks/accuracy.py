@@ -3,6 +3,9 @@
 python benchmarks/accuracy.py
 """
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 
 from sonoset.schemas import Acquisition
@@ -14,6 +17,7 @@ from sonoset.solvers import (
     relative_error,
     simulate,
     simulate_wavefields,
+    time_traces,
 )
 
 RING20 = Acquisition.preset("ring20")
@@ -23,6 +27,12 @@ LOSSY = Acquisition.preset(
 )
 ODD = Acquisition(ring_diameter_m=0.018, element_count=50, grid_size=115, water_speed_m_s=1480)
 OFF_CENTRE = Disc(4e-3, 1420.0, centre_m=(-3e-3, 1.5e-3))
+DENSE = Disc(3.7e-3, 1560.0, centre_m=(2e-3, -1.3e-3), density_kg_m3=1120.0)
+LINES = Acquisition(
+    positions_m=[(x, y) for y in (-0.008, 0.008) for x in np.linspace(-0.01, 0.01, 21)],
+    transmitters=tuple(range(21)),
+    element_width_m=0.9e-3,
+)
 CASES = {
     "Water": (RING20, None),
     "Water, 300 to 500 kHz": (THREE_FREQUENCIES, None),
@@ -32,6 +42,15 @@ CASES = {
     "Off-centre disc": (RING20, OFF_CENTRE),
     "Off-centre disc, odd grid": (ODD, OFF_CENTRE),
     "Attenuating disc": (LOSSY, Disc(4e-3, 1560.0, (2e-3, 0.0), attenuation_db_cm_mhz=6.0)),
+    "Dense disc": (RING20, DENSE),
+    "Dense disc at water's speed": (RING20, replace(DENSE, speed_m_s=1500.0)),
+    "Dense disc, compact stencil": (Acquisition(stencil="compact"), DENSE),
+    "Dense disc, compact stencil at 0.4 mm": (
+        Acquisition(stencil="compact", spacing_m=4e-4),
+        DENSE,
+    ),
+    "Water, facing lines of wide elements": (LINES, None),
+    "Off-centre disc, facing lines": (LINES, OFF_CENTRE),
 }
 
 
@@ -40,19 +59,16 @@ def solve(acquisition: Acquisition, disc: Disc | None, engine: str) -> np.ndarra
     water = simulate(acquisition.water_map(), acquisition, engine)
     if disc is None:
         return water
-    speed, attenuation = disc.maps(acquisition)
-    return simulate(speed, acquisition, engine, attenuation=attenuation) - water
+    return simulate(acquisition=acquisition, solver=engine, **disc.named_maps(acquisition)) - water
 
 
 def report_cases() -> None:
     for name, (acquisition, disc) in CASES.items():
         exact = disc.scattered_field(acquisition) if disc else hankel_field(acquisition)
         fields = {engine: solve(acquisition, disc, engine) for engine in installed_engines()}
-        errors = [
-            f"{engine} {max(map(relative_error, field, exact)):.2%}"
-            for engine, field in fields.items()
-        ]
-        apart = f", apart by {relative_error(*fields.values()):.0e}" if len(fields) == 2 else ""
+        error = partial(relative_error, acquisition=acquisition)
+        errors = [f"{engine} {max(map(error, each, exact)):.2%}" for engine, each in fields.items()]
+        apart = f", apart by {error(*fields.values()):.0e}" if len(fields) == 2 else ""
         print(f"{name}: {', '.join(errors)}{apart}")
 
 
@@ -74,9 +90,19 @@ def report_wavefield() -> None:
     print(f"Wavefield around the off-centre disc: {error:.2%}")
 
 
+def report_traces() -> None:
+    ring = Acquisition(element_count=2, pulse={"centre_hz": 400e3, "bandwidth": 0.5})
+    trace, times = time_traces(solve(ring, None, "auto")[:, 0, 1], ring)
+    # The pulse convolved with H(t − r/c) / 2π√(t² − r²/c²), in the variable t = (r/c)·cosh u.
+    u, step = np.linspace(0, 4, 4001, retstep=True)
+    delays = ring.span_m / ring.water_speed_m_s * np.cosh(u)
+    exact = np.trapezoid(ring.pulse.waveform(times[:, None] - delays), dx=step) / (2 * np.pi)
+    print(f"Time trace in water: {np.linalg.norm(trace - exact) / np.linalg.norm(exact):.2%}")
+
+
 def report_gradient() -> None:
     observed, speed = simulate(OFF_CENTRE.maps(RING20)[0], RING20), RING20.water_map()
-    step = 0.1 * np.random.default_rng(0).standard_normal(speed.shape) * RING20.ring_mask()
+    step = 0.01 * np.random.default_rng(0).standard_normal(speed.shape) * RING20.ring_mask()
     (_, gradient), (above, _), (below, _) = (
         misfit_and_gradient(speed + sign * step, observed, RING20) for sign in (0, 1, -1)
     )
@@ -88,4 +114,5 @@ if __name__ == "__main__":
     report_cases()
     report_convergence()
     report_wavefield()
+    report_traces()
     report_gradient()
