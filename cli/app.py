@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from ..generators.world.launcher import leave_lone_step
 from . import commands
 from .exits import one_message_on_failure
 
@@ -30,6 +31,7 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    leave_lone_step(os.environ)
     with one_message_on_failure():
         build_app()(args=list(map(_with_home, sys.argv[1:])), prog_name="sonoset")
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import sys
 import time
@@ -9,7 +10,8 @@ import traceback
 from collections.abc import Iterator
 from typing import NoReturn, TextIO
 
-from ..generators.world.launcher import launched_rank
+from ..generators.full_disk import full_disk_error
+from ..generators.world.launcher import ends_all_when_one_fails, launched_rank
 
 RENDEZVOUS_SECONDS = 10
 HEAD_START_SECONDS = 2
@@ -76,11 +78,28 @@ def _describe(error: Exception) -> str:
 
     if isinstance(error, MemoryError):
         return "Error: out of memory."
+    if not isinstance(error, SonosetError) and (full := full_disk_error(error)):
+        return f"Error: {full.filename or _fullest_place()}: {full.strerror}."
     if isinstance(error, OSError) and error.strerror and error.filename:
         return f"Error: {error.filename}: {error.strerror}."
     if isinstance(error, SonosetError | OSError):
         return f"Error: {error}"
     return "".join(traceback.format_exception(error))
+
+
+def _fullest_place() -> str:
+    """For an error that names no path: of the folders that may be written to, the fullest."""
+    from huggingface_hub import constants
+
+    named = (argument.rpartition("=")[2] for argument in sys.argv[2:])
+    places = {os.path.abspath(name): "" for name in named if os.path.lexists(name)}
+    places = {os.getcwd(): ""} | places
+    places[os.environ.get("TMPDIR", "/tmp")] = " (temporary files, which TMPDIR moves)"
+    for cache in (constants.HF_HUB_CACHE, os.environ.get("HF_DATASETS_CACHE", constants.HF_HOME)):
+        places[cache] = " (a cache, which HF_HOME moves)"
+    free = {path: shutil.disk_usage(path).free for path in places if os.path.exists(path)}
+    fullest = [f"{path}{places[path]}" for path in free if free[path] == min(free.values())]
+    return f"most likely {' or '.join(fullest)}"
 
 
 def _fail(message: str, rank: int, errors: TextIO) -> NoReturn:
@@ -95,6 +114,7 @@ def _fail(message: str, rank: int, errors: TextIO) -> NoReturn:
                 mpi.COMM_WORLD.Abort(1)
             time.sleep(0.01)
     elif rank:
-        time.sleep(HEAD_START_SECONDS)
+        # Some launchers end this wait as soon as rank 0 has failed too, so then it can be long.
+        time.sleep(HEAD_START_SECONDS * (15 if ends_all_when_one_fails(os.environ) else 1))
     print(message, file=sys.stderr, flush=True)
     sys.exit(1)

@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Both datasets of the sound-speed paper, on PETSc. From sonoset's checkout, after `make env`:
 #
-#     sbatch recipes/paper.sbatch PHOTOS PHANTOMS OUT
+#     sbatch recipes/paper.sbatch PHOTOS PHANTOMS OUT [OPTION...]
 #
+# The options go to both `generate` commands: try `--train 1000` first.
 # If the job runs out of time, submit it again: it resumes, on any number of tasks.
 #SBATCH --job-name=sonoset-paper
 #SBATCH --ntasks=64
@@ -15,13 +16,11 @@ set -euo pipefail
 photos=${1:?the folder of photos}
 phantoms=${2:?the folder of label volumes}
 out=${3:?the folder for both datasets}
-
-# conda-forge's MPICH speaks PMI-2. With the cluster's own MPI, its default is likely right.
-export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmi2}
+shift 3
 
 ./mpi_launch.sh generate photos "$photos" --recipe recipes/paper-photos.toml \
-    --solver petsc --out "$out/photos"
+    --solver petsc --out "$out/photos" "$@"
 ./mpi_launch.sh generate phantoms "$phantoms" --recipe recipes/paper-breast.toml \
-    --solver petsc --out "$out/breast"
+    --solver petsc --out "$out/breast" "$@"
 ./mpi_launch.sh verify "$out/photos"
 ./mpi_launch.sh verify "$out/breast"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...generators.job.atomic import naming_path
+from ...generators.full_disk import naming_full_disk
 from ...generators.world import World
 from ...schemas.errors import InputError
 from ..dataset import open_dataset
@@ -88,7 +88,7 @@ def publish(
 
     def send() -> Publication:
         with (
-            naming_path(Path(tempfile.gettempdir())),
+            naming_full_disk(tempfile.gettempdir()),
             tempfile.TemporaryDirectory(prefix="sonoset-publish-") as name,
         ):
             scratch = Path(name)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NoReturn, TypeVar
 
 import httpx2
@@ -35,6 +36,7 @@ class Retries:
     """Retry with exponential backoff. Any progress resets the count."""
 
     subject: str
+    cache: Path
     progress: Progress
     failures: int = 0
 
@@ -58,7 +60,7 @@ class Retries:
         session = get_session()
         previous, session.timeout = session.timeout, httpx2.Timeout(ANSWER_SECONDS)
         try:
-            with explained_hub_errors(self.subject):
+            with explained_hub_errors(self.subject, self.cache):
                 return attempt()
         finally:
             session.timeout = previous

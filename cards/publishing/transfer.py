@@ -39,7 +39,7 @@ class Transfer:
     api: HfApi = field(default_factory=HfApi)
 
     def __post_init__(self) -> None:
-        self._retries = Retries(self.repository, self.progress)
+        self._retries = Retries(self.repository, self.scratch, self.progress)
         self._uploader = Uploader(self.api, self.repository, self._count_uploads)
         self._uploaded = 0
         self._title = f"Publish {self.release.config} {self.tag}"

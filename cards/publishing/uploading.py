@@ -1,9 +1,7 @@
 """Sending large files to the Hub's storage, over Xet or Git LFS, ahead of their commit."""
 
 import contextlib
-import errno
 import itertools
-import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -13,6 +11,7 @@ import httpx2
 from huggingface_hub import CommitOperationAdd, HfApi, constants, errors
 from huggingface_hub.utils import build_hf_headers, get_session, hf_raise_for_status
 
+from ...generators.full_disk import full_disk_error, naming_full_disk
 from ...schemas.errors import InputError
 from .release import Upload
 from .retries import TemporaryError
@@ -40,7 +39,7 @@ class Uploader:
         waiting = iter(self.unsent(uploads))
         while paths := list(itertools.islice(waiting, FILES_PER_BATCH)):
             batch = {keys[path]: CommitOperationAdd(path, uploads[path].file) for path in paths}
-            with self._explained_errors(revision):
+            with naming_full_disk(constants.HF_XET_CACHE), self._explained_errors(revision):
                 self.api.preupload_lfs_files(
                     self.repository,
                     batch.values(),
@@ -68,9 +67,8 @@ class Uploader:
                 raise self._xet_refusal(int(status[1]), revision) from None
             if isinstance(error.__cause__, errors.HfHubHTTPError):
                 raise error.__cause__ from None
-            for code in (errno.ENOSPC, errno.EDQUOT):
-                if f"(os error {code})" in reason:
-                    raise OSError(code, os.strerror(code), constants.HF_XET_CACHE) from error
+            if full_disk_error(error):
+                raise
             if isinstance(error, ValueError) and re.search("Xet V2|LFS batch API", reason):
                 raise InputError(reason) from error
             raise TemporaryError(f"{self.repository}: an upload failed ({reason}).") from error

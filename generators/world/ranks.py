@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 from ...schemas.errors import SonosetError
 from ...schemas.progress import Progress
 from .failures import Failure
-from .launcher import launched_size
+from .launcher import launched_rank, launched_size, launcher_name, leave_lone_step
+from .mpi_library import MpiLibrary, import_mpi
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -37,24 +38,12 @@ class World:
     def launched(cls, progress: Progress | None = None) -> Self:
         """All ranks of this job. MPI starts only under a launcher; only rank 0 reports."""
         progress = progress or Progress()
+        leave_lone_step(os.environ)
         expected = launched_size(os.environ)
-        if expected == 1 and "mpi4py.MPI" not in sys.modules:
+        started = sys.modules.get("mpi4py.MPI")
+        if expected == 1 and not (started and started.Is_initialized()):
             return cls(None, progress)
-        try:
-            from mpi4py import MPI
-        except (ImportError, RuntimeError) as error:
-            raise SonosetError(
-                "mpi4py found no MPI library. Load your cluster's MPI module or, in sonoset's "
-                "checkout, run: pip install '.[mpich]'"
-            ) from error
-        comm = MPI.COMM_WORLD
-        if expected is not None and expected > comm.size:
-            library = " ".join(MPI.Get_library_version().splitlines()[0].split())
-            raise SonosetError(
-                f"The launcher started {expected} processes, but each believes that it is alone: "
-                f"the launcher and mpi4py ({library}) come from different MPIs. Use the mpiexec "
-                "of mpi4py's own MPI or, with srun, its plugin (--mpi=pmi2 or --mpi=pmix)."
-            )
+        comm = _start_mpi(expected)
         # A duplicate communicator keeps our messages apart from those of the calling program.
         own = comm.Dup() if comm.size > 1 else None
         return cls(own, progress if comm.rank == 0 else Progress())
@@ -161,6 +150,27 @@ class World:
             request = self.comm.Ibarrier()
             while not request.Test():
                 time.sleep(POLL_SECONDS)
+
+
+def _start_mpi(expected: int | None) -> "MPI.Intracomm":
+    """MPI's world, after checking that it holds all the processes that the launcher started."""
+    try:
+        mpi, library = import_mpi(), MpiLibrary.of_mpi4py()
+    except (ImportError, RuntimeError) as error:
+        raise SonosetError(
+            "mpi4py found no MPI library. Load your cluster's MPI module or, in sonoset's "
+            "checkout, run: pip install '.[mpich]'"
+        ) from error
+    if not mpi.Is_initialized() and not library.mismatch(os.environ):
+        mpi.Init_thread()
+    least = expected or launched_rank(os.environ) + 1
+    if not mpi.Is_initialized() or least > mpi.COMM_WORLD.size:
+        raise SonosetError(
+            f"The processes that {launcher_name(os.environ) or 'the launcher'} started cannot "
+            f"reach each other: it and mpi4py ({library}) come from different MPIs, or srun lacks "
+            f"the right plugin. {library.remedy()}"
+        )
+    return mpi.COMM_WORLD
 
 
 def _without_size_limit(comm: "MPI.Intracomm") -> Any:

@@ -463,7 +463,7 @@ def loopback_hub(home, monkeypatch, transfer="lfs"):
     server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
     server.hub, server.handle_error = hub, lambda *_: None
     hub.url = url = f"http://127.0.0.1:{server.server_port}"
-    environment = {
+    hub.environment = {
         "HF_ENDPOINT": url,
         "HF_HOME": home,
         "HF_HUB_CACHE": home / "hub",
@@ -482,7 +482,7 @@ def loopback_hub(home, monkeypatch, transfer="lfs"):
         **dict.fromkeys(("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), url),
         **dict.fromkeys(("no_proxy", "NO_PROXY"), "127.0.0.1"),
     }
-    for name, value in environment.items():
+    for name, value in hub.environment.items():
         monkeypatch.setenv(name, str(value))
     monkeypatch.delenv("HUGGING_FACE_HUB_TOKEN", raising=False)
     # The libraries read those variables once, when they are imported.

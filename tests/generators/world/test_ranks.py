@@ -1,8 +1,10 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 from sonoset.generators.world import World
+from support.launchers import open_mpi_environment
 from support.needs import need_program
 
 COLLECTIVES = Path(__file__).with_name("collectives.py")
@@ -19,3 +21,15 @@ def test_collectives_on_one_process():
     assert world.gather(lambda: 1) == world.on_each(lambda: 1) == [1]
     assert world.scatter(lambda: ["own"]) == "own"
     assert world.map_on_root(str.upper, "ab", "") == world.map(str.upper, "ab", "") == ["A", "B"]
+
+
+def test_open_mpi_carries_more_than_two_gibibytes():
+    # Untouched zeros take no memory on the sender.
+    script = (
+        "import numpy; from sonoset.generators.world import World;"
+        "print(World.launched().on_root(lambda: numpy.zeros(2**31 + 8, 'u1')).size)"
+    )
+    command = [need_program("mpirun.openmpi"), "-n", "2", sys.executable, "-P", "-c", script]
+    environment = os.environ | open_mpi_environment()
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+    assert result.stdout.count(str(2**31 + 8)) == 2, result.stderr

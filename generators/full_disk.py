@@ -1,0 +1,36 @@
+"""Recognising a full disk, however a library reports it, and naming the path that was full."""
+
+import contextlib
+import errno
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+# pyarrow and hf_xet give only the system's words, and `datasets` checks the space beforehand.
+_SIGNS = {
+    errno.ENOSPC: (os.strerror(errno.ENOSPC), "Not enough disk space"),
+    errno.EDQUOT: (os.strerror(errno.EDQUOT),),
+}
+
+
+def full_disk_error(error: BaseException | None) -> OSError | None:
+    """The full disk or quota behind `error`, with its path if that is known. Otherwise None."""
+    while error is not None:
+        for code, signs in _SIGNS.items():
+            if getattr(error, "errno", None) == code or any(sign in str(error) for sign in signs):
+                behind = full_disk_error(error.__cause__)
+                path = getattr(error, "filename", None) or (behind and behind.filename)
+                return OSError(code, os.strerror(code), path)
+        error = error.__cause__
+    return None
+
+
+@contextlib.contextmanager
+def naming_full_disk(folder: Path | str) -> Iterator[None]:
+    """Name `folder` if the disk fills inside the block, and the error names no path of its own."""
+    try:
+        yield
+    except Exception as error:
+        if full := full_disk_error(error):
+            raise OSError(full.errno, full.strerror, full.filename or str(folder)) from error
+        raise
