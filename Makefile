@@ -57,3 +57,9 @@ types: env
 	$(CONDA) env create --yes --quiet --prefix "$(CURDIR)/.conda-real" --file $<
 	.conda-real/bin/python -m pip install --quiet --no-deps --editable .
 	touch $@
+
+# conda's mpi4py binds MPICH alone, and pip's binds any MPI. The tests of Open MPI find this copy
+# by SONOSET_PYPI_MPI4PY.
+build/pypi-mpi4py/installed: .conda/created
+	.conda/bin/python -m pip install --quiet --no-deps --upgrade --target $(@D) mpi4py
+	touch $@

@@ -8,6 +8,7 @@ from .manifest import Manifest
 from .maps import MapsRecipe
 from .phantoms import PhantomsRecipe
 from .photos import PhotosRecipe
+from .pulse import Pulse
 from .recipe import Recipe
 from .recipe_file import load_recipe
 from .scattering import ScatteringRecipe
@@ -24,6 +25,7 @@ __all__ = [
     "MapsRecipe",
     "PhantomsRecipe",
     "PhotosRecipe",
+    "Pulse",
     "Recipe",
     "ScatteringRecipe",
     "SolveError",

@@ -59,6 +59,8 @@ def readers_folder(tmp_path_factory, tiny_photos):
     for row in [("file", "label"), *((p.name, p.parent.name) for p in scans.rglob("*).png"))]:
         workbook.active.append(row)
     workbook.save(folder / "labels.xlsx")
+    ring = SMALL_RING.element_positions_m() * 1000
+    np.savetxt(folder / "elements.csv", ring, delimiter=",", header="x_mm,y_mm", comments="")
     (folder / "MAPS").mkdir()
     np.save(folder / "MAPS/water.npy", Acquisition.preset("ring20").water_map())
     np.save(folder / "signals.npy", simulate(SMALL_RING.water_map(), SMALL_RING))

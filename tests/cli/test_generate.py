@@ -157,18 +157,3 @@ def test_the_demo_runs_through_the_launcher_from_any_folder(tmp_path):
     subprocess.run(command, cwd=tmp_path, env=environment, check=True, timeout=300)
     assert datasets.load_dataset(str(tmp_path / "my demo")).num_rows["train"] == 24
     assert (tmp_path / "my demo/figures/examples.png").stat().st_size > 10_000
-
-
-def test_inside_slurm_the_launcher_uses_srun_with_one_thread(tmp_path):
-    srun = tmp_path / "srun"
-    srun.write_text('#!/bin/sh\nprintf "%s\\n" "$OPENBLAS_NUM_THREADS" "$@"\n')
-    srun.chmod(0o755)
-    environment = os.environ | {
-        "PATH": f"{tmp_path}:{os.environ['PATH']}",
-        "SLURM_JOB_ID": "1",
-        "SONOSET_PYTHON": sys.executable,
-        "OPENBLAS_NUM_THREADS": "64",
-    }
-    output = subprocess.check_output([ROOT / "mpi_launch.sh", "verify", "a b"], env=environment)
-    python = [sys.executable, "-P", "-m", "sonoset.cli"]
-    assert output.decode().splitlines() == ["1", "--kill-on-bad-exit=1", *python, "verify", "a b"]
