@@ -1,7 +1,7 @@
-"""What a job will take, from its geometry alone.
+"""What a row will take, from its geometry alone, and when the outside is worth reducing.
 
 The forms follow the engines' operation counts. The constants were fitted on one core of an AMD
-EPYC, to rings 32 to 550 nodes across. Shard sizes depend on them.
+EPYC, to rings 100 to 550 nodes across with 8 to 1,024 elements.
 """
 
 import math
@@ -11,18 +11,32 @@ from typing import Any, NamedTuple
 from ..schemas import Acquisition
 from ..schemas.medium import ATTENUATION, Property
 from .discretisation import padded_size
-from .solution import FIELD_VALUES_AT_ONCE
+from .source_solves import FIELD_VALUES_AT_ONCE
 
 ENGINE_LIBRARY_BYTES = 130e6
-FLOPS_PER_SECOND = 65e9
-MAX_REDUCED_GRID_SIZE = 256
-"""Past this size PETSc solves the whole grid: the rim's dense block would be too large for it."""
+MAX_REDUCED_SIZE = 1500
+"""Of the rim and the elements together. Past it, the reduction takes seconds and saves little."""
+REDUCED_BYTES = 48e6
+"""What an engine may hold of reduced outsides. Further frequencies are solved on the whole grid."""
+FRONTAL_BYTES_PER_PAIR, PETSC_BYTES_PER_PAIR = 4, 14
+"""Of one frequency's reduced outside, for each pair of the rim's nodes and the elements."""
 
 
 class Cost(NamedTuple):
+    """The estimate of `estimate_cost`."""
+
     seconds_per_row: float
     bytes_per_rank: int
     """The peak, set-up included, beyond what the process held before."""
+
+
+class Workload(NamedTuple):
+    """The arguments of `estimate_cost`."""
+
+    acquisition: Acquisition
+    properties: Collection[Property]
+    wavefields: int
+    ranks_per_solve: int
 
 
 def estimate_cost(
@@ -35,46 +49,62 @@ def estimate_cost(
     return engines.estimate_cost(acquisition, engine, **options)
 
 
-def frontal_cost(acquisition: Acquisition, properties: Collection[Property], ranks: int) -> Cost:
-    return _row_cost(acquisition, *_frontal(acquisition, ATTENUATION in properties))
+def reduced_count(acquisition: Acquisition, bytes_per_pair: int) -> int:
+    """At how many frequencies, from the first on, an engine reduces the outside."""
+    size = _reduced_size(acquisition)
+    if size > MAX_REDUCED_SIZE or acquisition.region.diameter_nodes < 2:  # It may hold no node.
+        return 0
+    affordable = max(1, int(REDUCED_BYTES / (bytes_per_pair * size**2)))
+    return min(len(acquisition.frequencies_hz), affordable)
 
 
-def petsc_cost(acquisition: Acquisition, properties: Collection[Property], ranks: int) -> Cost:
-    return _row_cost(acquisition, *_petsc(acquisition, ranks))
+def frontal_cost(work: Workload) -> Cost:
+    acquisition, nodes = work.acquisition, padded_size(work.acquisition) ** 2
+    is_complex = ATTENUATION in work.properties or acquisition.water_attenuation_db_cm_mhz > 0
+    front = _cut_width(acquisition) ** 1.5 * math.sqrt(nodes) + acquisition.element_count / 4
+    whole = (4.8e-10 * front**3 + 1.5e-7 * nodes) * (1.35 if is_complex else 1)
+    inside = 7.5e-12 * _reduced_size(acquisition) ** 3 + 5e-8 * acquisition.region.diameter_nodes**2
+    inside *= 3 if is_complex else 1
+    factors = 0.0
+    if work.wavefields:
+        factors = 145 * nodes * _fill(acquisition)
+        fields = whole + 4e-12 * work.wavefields * factors
+        whole, inside = whole + fields, inside + fields
+    memory = 700 * nodes + 120 * acquisition.element_count**2 + factors
+    return _row_cost(work, FRONTAL_BYTES_PER_PAIR, whole + 3e-4, inside + 3e-4, memory)
 
 
-def _row_cost(acquisition: Acquisition, seconds_per_solve: float, memory: float) -> Cost:
-    signal_bytes = 2 * 16 * math.prod(acquisition.signal_shape)
+def petsc_cost(work: Workload) -> Cost:
+    acquisition, nodes = work.acquisition, padded_size(work.acquisition) ** 2
+    sources, ranks = len(acquisition.source_elements()), work.ranks_per_solve
+    factoring = 3e-9 * (_cut_width(acquisition) ** 2 * nodes) ** 1.5 + 2.5e-6 * nodes
+    per_source = 4.5e-9 * nodes * _fill(acquisition)
+    whole = (factoring + sources * per_source) / math.sqrt(ranks)
+    inside = whole * min(1, (acquisition.region.diameter_nodes**2 / nodes + 0.1) ** 2)
+    fields = (factoring + work.wavefields * per_source) / math.sqrt(ranks) if work.wavefields else 0
+    solved = max(sources, work.wavefields) * nodes
+    memory = 800 * nodes + 220 * nodes * _fill(acquisition) * min(1, 1.5 / ranks)
+    memory += 3 * 16 * min(solved, max(FIELD_VALUES_AT_ONCE, 4 * nodes))
+    return _row_cost(work, PETSC_BYTES_PER_PAIR, whole + fields, inside + fields, memory)
+
+
+def _row_cost(
+    work: Workload, bytes_per_pair: int, whole: float, inside: float, memory: float
+) -> Cost:
+    """`whole` and `inside` are the seconds of one frequency on either part of the grid."""
+    acquisition, count = work.acquisition, len(work.acquisition.frequencies_hz)
+    reduced = reduced_count(acquisition, bytes_per_pair) if work.ranks_per_solve == 1 else 0
+    if reduced:
+        pairs = _reduced_size(acquisition) ** 2
+        held = bytes_per_pair * reduced * pairs
+        # While the set-up is made and broadcast, its builder holds each outside several times.
+        memory = max(memory + held, 100 * pairs + 5 * held)
+    results = 2 * math.prod(acquisition.signal_shape)
+    results += count * work.wavefields * acquisition.grid_size**2
     return Cost(
-        (seconds_per_solve + 1e-3) * len(acquisition.frequencies_hz),
-        round(ENGINE_LIBRARY_BYTES + memory + signal_bytes),
+        reduced * inside + (count - reduced) * whole,
+        round(ENGINE_LIBRARY_BYTES + memory + 16 * results),
     )
-
-
-def _frontal(acquisition: Acquisition, attenuating: bool) -> tuple[float, float]:
-    planes = 2 if attenuating or acquisition.water_attenuation_db_cm_mhz else 1
-    rim, root, size = _rim(acquisition), _root(acquisition), padded_size(acquisition)
-    inner = math.pi / 4 * acquisition.region.diameter_nodes**2
-    flops = planes**2 * 0.9 * rim**2 * root + 4 / 3 * (root**3 - acquisition.element_count**3)
-    seconds = flops / FLOPS_PER_SECOND + planes * 0.3e-6 * inner
-    fronts = (30 + 45 * planes) * root**2 + (size**2 - inner) * 220 * _fill(acquisition)
-    blocks = 8 * root**2 * len(acquisition.frequencies_hz)
-    # While the plan is broadcast, its builder holds it three times over.
-    return seconds, max(fronts + 1.5 * blocks, 3.3 * blocks)
-
-
-def _petsc(acquisition: Acquisition, ranks: int) -> tuple[float, float]:
-    size, count = padded_size(acquisition), acquisition.element_count
-    seconds = 1.1e-8 * (
-        (_cut_width(acquisition) * size) ** 3 + count * size**2 * _fill(acquisition)
-    )
-    assembly = 800 * size**2
-    factors = 220 * size**2 * _fill(acquisition) * min(1, 1.5 / ranks)
-    fields = 3 * 16 * min(count * size**2, max(FIELD_VALUES_AT_ONCE, 4 * size**2))
-    if ranks > 1 or acquisition.grid_size > MAX_REDUCED_GRID_SIZE:
-        return seconds / math.sqrt(ranks), assembly + factors + fields
-    blocks = 16 * _root(acquisition) ** 2 * len(acquisition.frequencies_hz)
-    return 0.4 * seconds, max(assembly + factors + fields / 2 + 1.5 * blocks, 3.3 * blocks)
 
 
 def _cut_width(acquisition: Acquisition) -> float:
@@ -86,9 +116,6 @@ def _fill(acquisition: Acquisition) -> float:
     return _cut_width(acquisition) * math.log2(padded_size(acquisition))
 
 
-def _rim(acquisition: Acquisition) -> float:
-    return 4 * _cut_width(acquisition) * acquisition.region.diameter_nodes
-
-
-def _root(acquisition: Acquisition) -> float:
-    return _rim(acquisition) + acquisition.element_count
+def _reduced_size(acquisition: Acquisition) -> float:
+    rim = 4 * _cut_width(acquisition) * acquisition.region.diameter_nodes
+    return rim + acquisition.element_count

@@ -11,7 +11,7 @@ from typing import Any
 from ..schemas import Acquisition, InputError, SonosetError
 from ..schemas.medium import SOUND_SPEED, Property
 from ..schemas.scattering import Engine
-from .cost import Cost, frontal_cost, petsc_cost
+from .cost import Cost, Workload, frontal_cost, petsc_cost
 from .solution import Share, SolvingEngine
 
 
@@ -21,7 +21,7 @@ class EngineEntry:
 
     load: Callable[[], Callable[[Acquisition, Share, Any], SolvingEngine]]
     """Imports the engine and its libraries, and returns its class."""
-    cost: Callable[[Acquisition, Collection[Property], int], Cost]
+    cost: Callable[[Workload], Cost]
     shares_solves: bool = False
     """Whether several ranks can work on one solve."""
     extra_libraries: tuple[str, ...] = ()
@@ -140,6 +140,7 @@ def estimate_cost(
     engine: str,
     *,
     properties: Collection[Property] = (SOUND_SPEED,),
+    wavefields: int = 0,
     ranks_per_solve: int = 1,
 ) -> Cost:
     """Estimate the time and memory of a row. Nothing is timed, so every machine agrees.
@@ -148,12 +149,13 @@ def estimate_cost(
         acquisition: The geometry. The maps are taken to be water outside its region.
         engine: `frontal` or `petsc`.
         properties: The properties of which a row holds a map.
+        wavefields: The number of sources whose fields are wanted too.
         ranks_per_solve: How many MPI ranks share each solve.
 
     Returns:
         The seconds that all of a row's frequencies take, and each rank's peak memory in bytes.
     """
-    return _entry(engine).cost(acquisition, properties, ranks_per_solve)
+    return _entry(engine).cost(Workload(acquisition, properties, wavefields, ranks_per_solve))
 
 
 def _entry(engine: Any) -> EngineEntry:

@@ -1,7 +1,7 @@
 """The test that every solve must pass, whichever engine made it.
 
 Reciprocity and energy balance are blind to a bad pivot. The residual of the equations is not, and
-one fixed random mixture of the sources is enough to show it.
+one fixed random mixture of the sources, or of the equations, is enough to show it.
 """
 
 from functools import lru_cache

@@ -12,12 +12,12 @@ from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from ..schemas import Acquisition, SolveError
 from .checks import check_map, check_resolution, checked_sources
-from .discretisation import OFFSETS, padded_size
+from .discretisation import padded_size
 from .engines import ENGINES, choose_engine, estimate_cost
 from .medium import Array, Medium
 from .memory import check_memory
 from .residual import UnreliableSolve
-from .solution import Request, Share, Solution, source_blocks
+from .solution import Request, Share, Solution
 from .stable import solve_stably
 
 
@@ -71,14 +71,14 @@ class Simulator:
         acquisition, medium = self.acquisition, self.medium(sound_speed, attenuation, **maps)
         chosen = checked_sources(sources, acquisition)
         shape = (len(acquisition.frequencies_hz), len(chosen), *acquisition.map_shape)
-        # One frequency's fields are also held in the engine's order, and on their way out of it.
-        needed = 16 * (shape[0] + 2) * len(chosen) * acquisition.grid_size**2
-        check_memory(needed, "These wavefields", "Choose fewer with sources=")
+        ranks = self._comm.size if self._comm else 1
+        cost = estimate_cost(
+            acquisition, self.engine, wavefields=len(chosen), ranks_per_solve=ranks
+        )
+        check_memory(cost.bytes_per_rank, "These wavefields", "Choose fewer with sources=")
         wavefields = np.empty(shape, np.complex128)
-        on_map = np.pad(np.ones(acquisition.map_shape, bool), acquisition.pml_nodes).ravel()
-        for index, wavefield in enumerate(wavefields):
-            _, nodes, fields = self.solve(medium, Request(index, chosen, "whole"))
-            wavefield.reshape(len(chosen), -1)[:] = fields[np.argsort(nodes)[on_map]].T
+        for index, fields in enumerate(wavefields.reshape(*shape[:2], -1)):
+            self.solve(medium, Request(index, chosen, whole=True, wavefields=fields))
         return wavefields
 
     def medium(
@@ -99,23 +99,9 @@ class Simulator:
         R is `weigh(signals)`, and both are (T, M). Unless `whole` is set, Z holds only between the
         nodes on which the region's medium acts.
         """
-        acquisition, size = self.acquisition, padded_size(self.acquisition)
-        elements, sources = np.arange(acquisition.element_count), acquisition.source_elements()
-        request = Request(frequency_index, elements, "whole" if whole else "inside")
-        signals, nodes, fields = self.solve(medium, request)
-        mixing = np.zeros((len(elements),) * 2, np.complex128)
-        mixing[sources] = weigh(signals[sources])
-        mixing = (mixing + mixing.T) / 2
-        offsets = OFFSETS[acquisition.stencil]
-        bands = np.zeros((len(offsets), size**2), np.complex128)
-        for block in source_blocks(len(elements), size**2):
-            forward, adjoint = np.zeros((2, size**2, len(elements[block])), np.complex128)
-            forward[nodes], adjoint[nodes] = fields[:, block], fields @ mixing[:, block]
-            for band, (down, right) in zip(bands, offsets, strict=True):
-                step = down * size + right
-                overlap = np.einsum("ns,ns->n", forward[: size**2 - step], adjoint[step:])
-                band[: size**2 - step] -= 2 * overlap if step else overlap
-        return bands.reshape(-1, size, size)
+        sources, size = self.acquisition.source_elements(), padded_size(self.acquisition)
+        solution = self.solve(medium, Request(frequency_index, sources, whole, weigh=weigh))
+        return solution.sensitivity.reshape(-1, size, size)
 
     def solve(self, medium: Medium, request: Request) -> Solution:
         """One frequency, checked, and done again with pivoting if it fails the check."""
@@ -144,6 +130,8 @@ class Simulator:
             outcome = self._comm.bcast(outcome)
         if isinstance(outcome, SolveError):
             raise outcome
+        if self._comm and request.wavefields is not None:
+            self._comm.Bcast(request.wavefields)
         return outcome
 
 

@@ -1,35 +1,38 @@
 """What an engine is asked for, and what it gives back."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, Literal, NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from scipy import sparse
 
+from ..schemas import InputError
 from .medium import Array, Medium
-from .residual import check_residual, probe
-
-FIELD_VALUES_AT_ONCE = 6_000_000
 
 Share = Callable[[Callable[[], Any]], Any]
 """Runs a builder on one rank, and gives every rank its result."""
 
+NEGLIGIBLE_SHARE = 1e-14
+
 
 class Request(NamedTuple):
+    """One frequency's solve."""
+
     frequency_index: int
     sources: Array
     """The elements that send."""
-    fields: Literal["inside", "whole"] | None = None
-    """Where the field is wanted too: at least where the ring's map affects A, or everywhere."""
+    whole: bool = False
+    """Whether results are wanted outside the region too."""
+    wavefields: Array | None = None
+    """An array to fill with each source's field on the map, (sources, N²). It needs `whole`."""
+    weigh: Callable[[Array], Array] | None = None
+    """Maps the signals to the weights R of the sum Σ R·S whose sensitivity is wanted."""
 
 
 class Solution(NamedTuple):
     signals: Array
     """(sources, M)."""
-    nodes: Array
-    """The grid node of each row of `fields`."""
-    fields: Array
-    """(nodes, sources). It has no columns unless fields were requested."""
+    sensitivity: Array = np.empty(0)
+    """The derivative of Σ R·S by each entry of the stencil's bands, flat, if it was requested."""
 
 
 class SolvingEngine(Protocol):
@@ -39,30 +42,25 @@ class SolvingEngine(Protocol):
         """Solve at one frequency. Raise `UnreliableSolve` if the residual is too large."""
 
 
-def source_blocks(count: int, node_count: int) -> Iterator[slice]:
-    """Many sources are solved a few at a time, which bounds the memory."""
-    step = max(FIELD_VALUES_AT_ONCE // node_count, 4)
-    return (slice(start, start + step) for start in range(0, count, step))
+def adjoint_sources(weights: Array, sources: Array) -> tuple[Array, float]:
+    """Mixtures of the elements, Z (M, K), and a scale, whose fields give the sensitivity of Σ R·S.
 
-
-def solve_sources(
-    solve: Callable[[sparse.csr_array], Array],
-    matrix: sparse.csr_array,
-    weights: sparse.csr_array,
-    nodes: Array,
-    request: Request,
-) -> Solution:
-    """Apply `solve`, a factored `matrix`, to the requested columns of `weights`, and check it."""
-    count = len(request.sources)
-    signals = np.empty((count, weights.shape[1]), np.complex128)
-    fields = np.empty((len(nodes), count if request.fields else 0), np.complex128)
-    touched = np.flatnonzero(np.diff(weights.indptr))
-    for block in source_blocks(count, len(nodes)):
-        sources = weights[:, request.sources[block]].astype(np.complex128)
-        solved, mixture = solve(sources), probe(sources.shape[1])
-        with np.errstate(all="ignore"):
-            check_residual(matrix @ (solved @ mixture) - sources @ mixture)
-        signals[block] = (weights[touched].T @ solved[touched]).T
-        if request.fields:
-            fields[:, block] = solved
-    return Solution(signals, nodes, fields)
+    With P = A⁻¹W, a change dA moves the signals by −Pᵀ·dA·P. They are symmetric, so only the
+    symmetric part of R counts, and Takagi's factorisation writes that as scale·Z·Zᵀ. The
+    derivative by an entry of A is then that entry of −scale·(PZ)·(PZ)ᵀ: each field is its own
+    adjoint. K is at most twice the number of sources, and Z's columns have a norm near 1.
+    """
+    if not np.isfinite(weights).all():
+        raise InputError("the gradient of the loss by the signals holds NaN or infinity")
+    count = weights.shape[1]
+    square = np.zeros((count, count), np.complex128)
+    square[sources] = weights / 2
+    square = square + square.T
+    real_form = np.block([[square.real, square.imag], [square.imag, -square.real]])
+    strengths, shapes = np.linalg.eigh(real_form)
+    if not strengths[-1] > 0:
+        return np.zeros((count, 1), np.complex128), 0.0
+    counts = strengths > NEGLIGIBLE_SHARE * strengths[-1]
+    scale = float(strengths[counts].mean())
+    shapes = shapes[:, counts] * np.sqrt(strengths[counts] / scale)
+    return shapes[:count] + 1j * shapes[count:], scale

@@ -7,7 +7,8 @@ from ..schemas import SolveError
 from .discretisation import element_weights, system_matrix
 from .medium import Medium
 from .residual import UnreliableSolve
-from .solution import Request, Solution, solve_sources
+from .solution import Request, Solution
+from .source_solves import FactoredSystem
 
 
 def solve_stably(medium: Medium, request: Request) -> Solution:
@@ -17,9 +18,9 @@ def solve_stably(medium: Medium, request: Request) -> Solution:
     weights, nodes = element_weights(acquisition), np.arange(matrix.shape[0])
     try:
         factors = splu(matrix.tocsc())
-        return solve_sources(
-            lambda sources: factors.solve(sources.toarray()), matrix, weights, nodes, request
-        )
+        return FactoredSystem(
+            acquisition, nodes, matrix, lambda sources: factors.solve(sources.toarray()), weights
+        ).answer(request)
     except (UnreliableSolve, RuntimeError, MemoryError) as error:
         raise SolveError(
             f"the solve at {frequency / 1e3:g} kHz failed, and failed again with pivoting: "

@@ -1,4 +1,8 @@
-"""How the kernels are compiled."""
+"""How the kernels are compiled.
+
+Numba's cache watches only the file that defines a kernel. After editing a file whose code the
+kernels use, touch theirs.
+"""
 
 from collections.abc import Callable
 from typing import Any

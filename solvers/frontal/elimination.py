@@ -1,118 +1,156 @@
-"""One region's factorisation, with the memory that it reuses from sample to sample."""
+"""One subsystem's factorisation, with the memory that it reuses from sample to sample.
 
-from typing import Any
+The check needs no factors to be kept. For a fixed random vector x, the column K·x is eliminated
+along with the matrix K. What is left of it must equal the Schur complement times x's kept part.
+The difference is xᵀ times the residuals of the fields of all the kept unknowns, which are never
+formed, so it is as large as the residual of a random mixture of those fields.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ..medium import Array
-from ..residual import UnreliableSolve, check_residual, probe
-from ..subsystems import Subsystem
-from . import kernels
-from .fronts import BLOCK, SCRATCH_SIZE
-from .products import add_sparse_product
-from .root_block import RootBlock
-from .tiles import BYTES
-from .tree import Tree, with_channels
+from ..residual import check_residual, probe
+from . import kernels, storage
+from .storage import BLOCK, TILE_WIDTH, address_of, aligned_empty
+from .tree import Tree
 
-CACHE_LINE_BYTES = 64
-NO_BLOCK = RootBlock()
+NOTHING, NO_PLACES = np.empty(0, np.complex128), np.empty(0, np.int64)
+NO_FIELDS = np.empty((0, 0), np.complex128)
+
+
+class Given(NamedTuple):
+    """The dense blocks on a tree's cliques, as `Elimination` takes them."""
+
+    updates: list[Array]
+    product: Array
+    """Their share of K·x."""
+
+    @classmethod
+    def of(cls, tree: Tree, blocks: Sequence[Array]) -> "Given":
+        x = _random_vector(tree)
+        product = np.zeros(len(x), np.complex128)
+        for clique, block in zip(tree.cliques, blocks, strict=True):
+            product[clique] += block @ x[clique]
+        return cls([storage.packed(block) for block in blocks], product)
+
+
+def _random_vector(tree: Tree) -> Array:
+    return np.random.default_rng(0).standard_normal(tree.kept.stop)
 
 
 class Elimination:
-    """Eliminates a region onto the unknowns that it keeps: the elements, and an outside's rim."""
+    """Eliminates a subsystem onto the unknowns that it keeps: elements, and an outside's rim."""
 
-    def __init__(self, region: Subsystem, tree: Tree) -> None:
-        self.region, self._bare_tree = region, tree
-        self._kept = slice(int(tree.pivot_counts.sum()), region.size)
-        self._scratch = _aligned_zeros(SCRATCH_SIZE)
-        self._memory = np.empty(0)
-        self._laid_out_for: tuple[int, ...] = ()
+    def __init__(self, tree: Tree, weights: Array) -> None:
+        self.tree, self._weights = tree, weights
+        self._updates = aligned_empty(tree.update_numbers)
+        self._factors = aligned_empty(tree.factor_numbers)  # Real fronts leave part untouched.
+        self._fronts = tree.fronts.copy()
+        self._fronts["update"] += address_of(self._updates)
+        most_pivots = BLOCK * max(1, int(tree.fronts["pivot_strips"].max()))
+        self._panel = aligned_empty(2 * most_pivots * TILE_WIDTH)
+        self._inverses, self._zeros = np.empty(2 * most_pivots), np.zeros(TILE_WIDTH)
+        self._stack_rows = int(tree.slots.max()) + 1
+        self._values = np.empty(len(tree.entry_slots), np.complex128)
+        self._places = storage.symmetric_places(tree.kept.stop - tree.kept.start + 1)[:-1]
+        self._x = _random_vector(tree)
 
-    def factor(self, values: Array, block: RootBlock = NO_BLOCK) -> Array:
-        """The Schur complement on the kept unknowns, once it has passed the residual check."""
-        self._values, self._block = values[:, None].view(np.float64), block
-        shape = (self._values.shape[1], len(block.triangle), len(block.channel_diagonal))
-        if shape != self._laid_out_for:
-            self._lay_out(*shape)
-            self._laid_out_for = shape
-        kernels.eliminate(
-            self._tree, self._layout, self._values, block.triangle, self._memory, self._scratch
+    def factor(self, bands: Array, given: Given | None = None, keep: bool = False) -> Array:
+        """The Schur complement on the kept unknowns, once it has passed the residual check.
+
+        With `keep`, the factors stay for `write_fields` and `overlaps`.
+        """
+        tree, fronts, x = self.tree, self._fronts, self._x
+        self._product = given.product.copy() if given else np.zeros(len(x), np.complex128)
+        for index, update in enumerate(given.updates if given else ()):
+            fronts["update"][index], fronts["planes"][index] = address_of(update), len(update)
+        kernels.gather_values(
+            bands.reshape(-1, 1).view(np.float64),
+            self._weights,
+            tree.entry_slots,
+            tree.row_unknowns,
+            tree.column_unknowns,
+            x,
+            self._values,
+            self._product,
         )
+        kernels.eliminate(
+            fronts,
+            len(tree.cliques),
+            tree.links,
+            tree.entry_rows,
+            tree.entry_columns,
+            self._values,
+            self._product,
+            self._factors,
+            self._panel,
+            self._inverses,
+            self._zeros,
+            keep,
+        )
+        result = self._read_result()
+        self._complement, left = result[:, :-1], result[:, -1] + self._product[tree.kept]
         with np.errstate(all="ignore"):
-            self._close_channels(self._read_border())
-            self.check(self.substitute(probe(len(self._complement))[:, None])[:, 0])
+            check_residual((left - self._complement @ x[tree.kept]) / np.sqrt(len(left)))
         return self._complement
 
-    def substitute(self, kept: Array) -> Array:
-        """All unknowns, the channels last, for each column of values of the kept ones."""
-        count, size = kept.shape[1], self.region.size
-        padded = _round_up(count, BLOCK // 2)
-        largest_front = self._layout[:, kernels.STRIDE].max()
-        fields, local, sums = (
-            _aligned_zeros(2 * rows * padded).view(np.complex128).reshape(rows, padded)
-            for rows in (size + len(self._channel_response), largest_front, 2 * BLOCK)
+    def write_fields(self, kept: Array, places: Array, fields: Array) -> None:
+        """For each column of values of the kept unknowns, fill one row of `fields`.
+
+        `places` gives each unknown's column of `fields`, or −1 to leave it out.
+        """
+        self._substitute(kept, places=places, fields=fields)
+
+    def overlaps(self, kept: Array) -> Array:
+        """For each entry, Σ X[row]·X[column] over the solutions X for the columns of `kept`."""
+        overlaps = np.empty_like(self._values)
+        self._substitute(kept, overlaps=overlaps)
+        return overlaps
+
+    def _read_result(self) -> Array:
+        """The last front's update, without the probe's row."""
+        last = self._fronts[-1]
+        update = self._updates[self.tree.fronts["update"][-1] :]
+        result = update.take(self._places).astype(np.complex128)
+        if last["planes"] == 2:
+            result.imag = update[storage.update_size(last["strips"]) :].take(self._places)
+        return result
+
+    def _substitute(
+        self,
+        kept: Array,
+        overlaps: Array = NOTHING,
+        places: Array = NO_PLACES,
+        fields: Array = NO_FIELDS,
+    ) -> None:
+        """Run `kernels.substitute`, and check a random mixture of the solutions."""
+        tree, count = self.tree, kept.shape[1]
+        vectors = storage.blocks_for(2 * count)
+        # Rows that lie an odd number of cache lines apart do not evict each other.
+        numbers = self._stack_rows * (vectors | 1) * BLOCK
+        stack = aligned_empty(numbers).view(np.complex128).reshape(self._stack_rows, -1)
+        stack[: len(kept) + 1] = 0  # The probe's row stays so.
+        stack[: len(kept), :count] = kept
+        weights = np.zeros(vectors * BLOCK // 2, np.complex128)
+        weights[:count] = probe(count)
+        mixture = np.empty(tree.kept.stop, np.complex128)
+        mixture[tree.kept] = kept @ weights[:count]
+        kernels.substitute(
+            self._fronts,
+            tree.slots,
+            tree.entry_rows,
+            tree.entry_columns,
+            stack,
+            self._panel,
+            weights,
+            mixture,
+            overlaps,
+            places,
+            fields,
         )
-        fields[self._kept, :count] = kept
-        fields[size:, :count] = self._channel_response @ kept
-        kernels.substitute(self._tree, self._layout, self._memory, fields, local, sums)
-        return fields[:, :count]
-
-    def check(self, field: Array) -> None:
-        """Hold one column of unknowns, and the complement, to the region's own equations."""
-        field, residual = np.ascontiguousarray(field), np.zeros(len(field), np.complex128)
-        region = self.region
-        add_sparse_product(region.rows, region.columns, self._values, field, residual)
-        residual[region.rim_start :] += self._block.times(field[region.rim_start :])
-        residual[self._kept] -= self._complement @ field[self._kept]
-        residual[region.size :] += self._block.channel_diagonal * field[region.size :]
-        check_residual(residual)
-
-    def _lay_out(self, value_planes: int, block_planes: int, channel_count: int) -> None:
-        """Fronts of one depth take turns in one place. Their pivots' rows are kept after those."""
-        self._tree = tree = with_channels(self._bare_tree, channel_count)
-        planes = np.where(tree.depths == 0, max(value_planes, block_planes), value_planes)
-        strides = _round_up(np.diff(tree.unknown_starts), BLOCK)
-        areas = np.zeros(tree.depths.max() + 1, np.int64)
-        np.maximum.at(areas, tree.depths, planes * strides**2)
-        starts = (np.cumsum(areas) - areas)[tree.depths]
-        factors = (planes * strides * tree.pivot_counts)[:-1]
-        factor_starts = np.append(areas.sum() + np.cumsum(factors) - factors, 0)
-        self._layout = np.column_stack([starts, strides, planes, factor_starts])
-        # Substitution reads whole blocks of rows, also past the last front's last pivot.
-        needed = areas.sum() + factors.sum() + 2 * BLOCK * strides.max()
-        if needed > len(self._memory):
-            self._memory = _aligned_zeros(needed)
-        else:
-            self._memory[: areas.sum()] = 0
-
-    def _read_border(self) -> Array:
-        _, stride, planes, _ = self._layout[-1]
-        root = self._memory[: planes * stride**2].reshape(stride, planes, stride)
-        starts = self._tree.unknown_starts
-        border = slice(self._tree.pivot_counts[-1], starts[-1] - starts[-2])
-        upper = root[border, 0, border].astype(np.complex128)
-        if planes == 2:
-            upper.imag = root[border, 1, border]
-        return np.where(np.tri(len(upper), dtype=bool), upper.T, upper)
-
-    def _close_channels(self, border: Array) -> None:
-        diagonal = self._block.channel_diagonal
-        kept = len(border) - len(diagonal)
-        try:
-            self._channel_response = -np.linalg.solve(
-                border[kept:, kept:] + np.diag(diagonal), border[kept:, :kept]
-            )
-        except np.linalg.LinAlgError as error:
-            raise UnreliableSolve("its matrix is singular") from error
-        self._complement = border[:kept, :kept]
-        self._complement += border[:kept, kept:] @ self._channel_response
-
-
-def _round_up(count: Any, multiple: int) -> Any:
-    return (count + multiple - 1) // multiple * multiple
-
-
-def _aligned_zeros(count: int) -> Array:
-    spare = np.zeros(count + CACHE_LINE_BYTES // BYTES)
-    skip = -spare.ctypes.data % CACHE_LINE_BYTES // BYTES
-    return spare[skip : skip + count]
+        with np.errstate(all="ignore"):
+            expected = self._x[tree.kept] @ self._complement @ mixture[tree.kept]
+            check_residual(np.array([self._product @ mixture - expected]))

@@ -1,66 +1,103 @@
-"""The frontal engine: for each sample, eliminate the inside of the ring onto the elements."""
+"""The frontal engine: for each sample, eliminate the nodes onto the elements."""
 
-from functools import cached_property
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from ...schemas import Acquisition
+from ..cost import FRONTAL_BYTES_PER_PAIR, reduced_count
+from ..discretisation import stencil_bands
 from ..medium import Array, Medium
-from ..residual import probe
-from ..solution import Request, Share, Solution, source_blocks
-from ..subsystems import Subsystem, build_subsystem, fits_inside
-from .elimination import NO_BLOCK, Elimination
-from .outside import reduce_outside
-from .root_block import RootBlock, complex_block, real_block
+from ..outside import reduce_to_inside
+from ..residual import UnreliableSolve
+from ..solution import Request, Share, Solution, adjoint_sources
+from ..subsystems import build_subsystem, fits_inside, map_places, needs_wide_inside
+from .elimination import Elimination, Given
 from .tree import Tree, build_tree
 
-MAX_REAL_ROOT_SIZE = 1200
-"""Past this size, finding the channels costs more than dozens of samples gain from them."""
 
+class Setup(NamedTuple):
+    """All that depends on the geometry alone, for the inside or for the whole grid."""
 
-class FrontalSetup(NamedTuple):
-    """All that depends on the geometry alone."""
-
-    region: Subsystem
     tree: Tree
-    blocks: list[RootBlock | None]
+    weights: Array
+    nodes: Array
+    outsides: list[Given | None]
+    """For the first few frequencies."""
 
 
-def build_plan(acquisition: Acquisition) -> FrontalSetup:
-    def as_block(outside: Array) -> RootBlock:
-        lossless = not acquisition.water_attenuation_db_cm_mhz
-        is_real = lossless and len(outside) <= MAX_REAL_ROOT_SIZE
-        return real_block(outside) if is_real else complex_block(outside)
+def set_up_inside(acquisition: Acquisition, wide: bool, frequency_count: int) -> Setup:
+    region, blocks = reduce_to_inside(acquisition, wide, frequency_count)
+    tree = build_tree(region)
+    outsides = [Given.of(tree, each) if each else None for each in blocks]
+    return Setup(tree, region.weights, region.nodes, outsides)
 
-    blocks = [None if each is None else as_block(each) for each in reduce_outside(acquisition)]
-    region = build_subsystem(acquisition, "inside")
-    return FrontalSetup(region, build_tree(region), blocks)
+
+def set_up_whole(acquisition: Acquisition, variant: int = 0) -> Setup:
+    region = build_subsystem(acquisition, "whole", variant=variant)
+    return Setup(build_tree(region), region.weights, region.nodes, [])
 
 
 class FrontalEngine:
+    """Set-ups are made when they are first needed, except the one that most samples use."""
+
     def __init__(self, acquisition: Acquisition, share: Share, comm: None = None) -> None:
         self._acquisition = acquisition
-        region, tree, self._blocks = share(lambda: build_plan(acquisition))
-        self._inside = Elimination(region, tree)
-
-    @cached_property
-    def _whole(self) -> Elimination:
-        region = build_subsystem(self._acquisition, "whole")
-        return Elimination(region, build_tree(region))
+        self._reduced_count = reduced_count(acquisition, FRONTAL_BYTES_PER_PAIR)
+        self._parts: dict[tuple[bool, bool], _Part] = {}
+        self._part(self._reduced_count > 0, False, share)
 
     def solve(self, medium: Medium, request: Request) -> Solution:
-        elimination, block = self._inside, self._blocks[request.frequency_index]
-        if block is None or request.fields == "whole" or not fits_inside(medium):
-            elimination, block = self._whole, NO_BLOCK
-        region = elimination.region
+        """A tiny pivot belongs to one patch's shape, so another dissection is tried after one."""
         frequency = self._acquisition.frequencies_hz[request.frequency_index]
-        signals = -elimination.factor(region.values(medium, frequency), block)
-        sources = request.sources if request.fields else request.sources[:0]
-        fields = np.empty((len(region.nodes), len(sources)), np.complex128)
-        for some in source_blocks(len(sources), region.size):
+        if fits_inside(medium, request, self._reduced_count):
+            inside = self._part(True, needs_wide_inside(medium))
+            if outside := inside.setup.outsides[request.frequency_index]:
+                with suppress(UnreliableSolve):
+                    bands = stencil_bands(medium, frequency, absorbing=False)
+                    return inside.answer(request, bands, outside)
+        bands = stencil_bands(medium, frequency)
+        with suppress(UnreliableSolve):
+            return self._part(False, False).answer(request, bands)
+        del self._parts[False, False]  # Its factors may be large.
+        return _Part(self._acquisition, set_up_whole(self._acquisition, 1)).answer(request, bands)
+
+    def _part(self, inside: bool, wide: bool, share: Share = lambda build: build()) -> "_Part":
+        if (inside, wide) not in self._parts:
+            acquisition, count = self._acquisition, self._reduced_count
+            setup = share(
+                lambda: (
+                    set_up_inside(acquisition, wide, count) if inside else set_up_whole(acquisition)
+                )
+            )
+            self._parts[inside, wide] = _Part(acquisition, setup)
+        return self._parts[inside, wide]
+
+
+class _Part:
+    """A set-up, with the memory to solve in."""
+
+    def __init__(self, acquisition: Acquisition, setup: Setup) -> None:
+        self._acquisition, self.setup = acquisition, setup
+        self.elimination = Elimination(setup.tree, setup.weights)
+
+    def answer(self, request: Request, bands: Array, outside: Given | None = None) -> Solution:
+        setup, elimination = self.setup, self.elimination
+        keep = request.wavefields is not None or request.weigh is not None
+        complement = elimination.factor(bands, outside, keep)
+        signals = -complement[request.sources]
+        if request.wavefields is not None:
             # With −1 on an element's own unknown, the nodes' equations read A p = W.
-            solved = elimination.substitute(-np.eye(region.element_count)[:, sources[some]])
-            elimination.check(solved @ probe(solved.shape[1]))
-            fields[:, some] = solved[: len(region.nodes)]
-        return Solution(signals[request.sources], region.nodes, fields)
+            kept = -np.eye(len(complement))[:, request.sources]
+            places = map_places(self._acquisition)[setup.nodes]
+            elimination.write_fields(kept, places, request.wavefields)
+        if not request.weigh:
+            return Solution(signals)
+        mixtures, scale = adjoint_sources(request.weigh(signals), request.sources)
+        tree, overlaps = setup.tree, elimination.overlaps(mixtures)
+        overlaps *= np.where(tree.row_unknowns == tree.column_unknowns, -scale, -2 * scale)
+        # The entries that are not the bands' all land on one spare number.
+        sensitivity = np.zeros(bands.size + 1, np.complex128)
+        sensitivity[np.minimum(tree.entry_slots, bands.size)] = overlaps
+        return Solution(signals, sensitivity[:-1])

@@ -1,82 +1,233 @@
-"""C −= A·B on one small tile that stays in the CPU's vector registers.
+"""The arithmetic on one tile, a block of rows by up to three strips, in vector registers.
 
 Most fronts are too small for BLAS, whose calls and repacking then cost more than the arithmetic.
-Numba does not keep a tile in registers unaided, so this one loop is written in LLVM's own terms.
+Each routine is generated code (see vectors.py). Its arguments are integers: addresses, counts and
+the steps between rows. See storage.py for the layout of a factor.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import product
-from typing import Any
 
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from .storage import BLOCK, TILE_STRIPS, TILE_WIDTH, strip_start
+from .vectors import Code, Value, routine
 
-BYTES = 8
+Planes = list[Value]
+"""A real value, or the real and imaginary parts of a complex one."""
+PLANE_COUNTS = range(1, 3)
+SWAP_PARTS = [lane ^ 1 for lane in range(BLOCK)]
 
 
-def tile_product(height: int, width: int) -> Callable[..., None]:
-    """A compiled `f(c, c_row, a, a_row, a_column, b, b_row, depth)`, for C of this shape.
+@routine
+def add_product(
+    code: Code,
+    strips: Value,
+    target: Value,
+    target_step: Value,
+    source: Value,
+    source_step: Value,
+    factor_strip: Value,
+    panel: Value,
+    depth: Value,
+    sign: Value,
+) -> None:
+    """target = source + sign·L·U, over the first `depth` rows of a strip of Lᵀ and a panel of U."""
 
-    `c`, `a` and `b` are addresses of float64 numbers. The steps between rows or columns are
-    counted in numbers. A has `depth` columns. Every CPU adds the products in the same order.
+    def operands(step: Value) -> tuple[Value, Value]:
+        return factor_strip + step * BLOCK, panel + step * TILE_WIDTH
+
+    for row, column, total in _product(code, strips, depth, operands, 1):
+        lanes = total.value.type.count
+        before = code.load(source, source_step * row + column, lanes)
+        after = total * code.as_number(sign).in_every_lane(lanes) + before
+        code.store(after, target, target_step * row + column)
+
+
+@routine
+def gather_product(
+    code: Code,
+    vectors: Value,
+    target: Value,
+    target_step: Value,
+    factor: Value,
+    block: Value,
+    pivot_strips: Value,
+    end: Value,
+    slots: Value,
+    fields: Value,
+    field_step: Value,
+) -> None:
+    """target = Lᵀ·X, for one block of rows of Lᵀ and its later columns up to `end`.
+
+    The row of X that belongs to column j is row `slots[j]` of `fields`.
+    """
+    first = (block + 1) * BLOCK
+
+    def operands(step: Value) -> tuple[Value, Value]:
+        column = first + step
+        strip = column >> 3
+        start = strip_start(strip, strip.where(strip.compare("<", pivot_strips), pivot_strips))
+        return (
+            factor + block * BLOCK**2 + start + (column & (BLOCK - 1)),
+            fields + code.load_integer(slots, column) * field_step,
+        )
+
+    for row, column, total in _product(code, vectors, end - first, operands, BLOCK):
+        code.store(total, target, target_step * row + column)
+
+
+def _product(
+    code: Code,
+    vectors: Value,
+    depth: Value,
+    operands: Callable[[Value], tuple[Value, Value]],
+    row_step: int,
+) -> Iterator[tuple[int, int, Value]]:
+    """The row, first column and value of each vector of a sum of `depth` outer products.
+
+    Every CPU adds the products in the same order. One with fewer registers takes several passes.
+    """
+    lanes, height = (8, 8) if code.has_avx512 else (4, 4)
+    for width in code.cases(vectors, range(1, TILE_STRIPS + 1)):
+        for top, left in product(range(0, BLOCK, height), range(0, width * BLOCK, 3 * lanes)):
+            rows = range(top, top + height)
+            columns = range(left, min(left + 3 * lanes, width * BLOCK), lanes)
+
+            def terms(step: Value, rows: range = rows, columns: range = columns) -> Iterator[Value]:
+                numbers, vectors = operands(step)
+                across = [code.load(vectors, column, lanes) for column in columns]
+                for row in rows:
+                    down = code.load(numbers, row * row_step, 1).in_every_lane(lanes)
+                    yield from (down * each for each in across)
+
+            totals = code.sums(depth, terms, len(rows) * len(columns), lanes)
+            for (row, column), total in zip(product(rows, columns), totals, strict=True):
+                yield row, column, total
+
+
+@routine
+def add_expanded(code: Code, target: Value, source: Value, mask: Value) -> None:
+    """Add consecutive numbers to those lanes of a vector whose bits are set in `mask`."""
+    code.store(code.load(target) + code.load_expanded(source, mask), target)
+
+
+@routine
+def eliminate_block(
+    code: Code,
+    planes: Value,
+    rows: Value,
+    rows_plane: Value,
+    factor: Value,
+    diagonal: Value,
+    factor_plane: Value,
+    inverses: Value,
+    pivot_count: Value,
+) -> None:
+    """Apply a block's own pivots to one strip of its rows. That leaves U there, and Lᵀ in `factor`.
+
+    `diagonal` is the block's diagonal strip of Lᵀ. That strip must come first, since it sets the
+    `inverses` of the pivots. Rows past `pivot_count` are padding, and become zero.
+    """
+    for count, is_diagonal in (
+        (count, flag)
+        for count in code.cases(planes, PLANE_COUNTS)
+        for flag in _both_ways(code, factor, diagonal)
+    ):
+        parts = range(count)
+        block = [
+            [code.load(rows, rows_plane * part + row * TILE_WIDTH) for part in parts]
+            for row in range(BLOCK)
+        ]
+        for pivot in range(BLOCK):
+            if is_diagonal:
+                inverse = _reciprocal(code, [each.lane(pivot) for each in block[pivot]])
+                inverse = [each.where(pivot_count.compare(">", pivot)) for each in inverse]
+                for part in parts:
+                    code.store(inverse[part], inverses, 2 * pivot + part)
+            else:
+                inverse = [code.load(inverses, 2 * pivot + part, 1) for part in parts]
+            scaled = _times([each.in_every_lane() for each in inverse], block[pivot])
+            for part in parts:
+                code.store(block[pivot][part], rows, rows_plane * part + pivot * TILE_WIDTH)
+                code.store(scaled[part], factor, factor_plane * part + pivot * BLOCK)
+            for row in range(pivot + 1, BLOCK):
+                multiplier = [
+                    scaled[part].lane(row)
+                    if is_diagonal
+                    else code.load(diagonal, factor_plane * part + pivot * BLOCK + row, 1)
+                    for part in parts
+                ]
+                spread = [each.in_every_lane() for each in multiplier]
+                block[row] = _minus_product(block[row], spread, block[pivot])
+
+
+def _both_ways(code: Code, first: Value, second: Value) -> Iterator[bool]:
+    for relation in ("==", "!="):
+        with code.when(first.compare(relation, second)):
+            yield relation == "=="
+
+
+def _reciprocal(code: Code, value: Planes) -> Planes:
+    if len(value) == 1:
+        return [code.number(1.0) / value[0]]
+    real, imag = value
+    scale = code.number(1.0) / (real * real + imag * imag)
+    return [real * scale, imag * scale * -1.0]
+
+
+def _times(a: Planes, b: Planes) -> Planes:
+    return [a[0] * b[0]] if len(a) == 1 else [a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]]
+
+
+def _minus_product(c: Planes, a: Planes, b: Planes) -> Planes:
+    if len(a) == 1:
+        return [c[0] - a[0] * b[0]]
+    return [c[0] - a[0] * b[0] + a[1] * b[1], c[1] - a[0] * b[1] - a[1] * b[0]]
+
+
+@routine
+def substitute_block(
+    code: Code,
+    planes: Value,
+    rows: Value,
+    row_step: Value,
+    imaginary_sums: Value,
+    diagonal: Value,
+    factor_plane: Value,
+) -> None:
+    """Solve Lᵀ·X = 0 for one block of rows of X, and one vector of interleaved complex columns.
+
+    The later rows' share has been summed: for Re Lᵀ in `rows`, and for Im Lᵀ in `imaginary_sums`.
     """
 
-    def generate(context: Any, builder: ir.IRBuilder, _: Any, arguments: list[ir.Value]) -> None:
-        _, _, features = context.codegen().magic_tuple()
-        lanes, rows, columns = (8, 8, 24) if "+avx512f" in features else (4, 4, 12)
-        for top, left in product(range(0, height, rows), range(0, width, columns)):
-            part = (
-                range(top, min(top + rows, height)),
-                range(left, min(left + columns, width), lanes),
-            )
-            _emit(builder, arguments, *part)
+    def times_i(vector: Value) -> Value:
+        return vector.shuffled(SWAP_PARTS) * code.vector([-1.0, 1.0] * (BLOCK // 2))
 
-    @intrinsic
-    def subtract_product(  # type: ignore[no-untyped-def]
-        typing_context, c, c_row, a, a_row, a_column, b, b_row, depth
-    ):
-        return types.void(*[types.intp] * 8), generate
+    for count in code.cases(planes, PLANE_COUNTS):
+        block = [code.vector([0.0] * BLOCK) - code.load(rows, row_step * r) for r in range(BLOCK)]
+        if count == 2:
+            block = [
+                each - times_i(code.load(imaginary_sums, row * TILE_WIDTH))
+                for row, each in enumerate(block)
+            ]
+        for solved in reversed(range(BLOCK)):
+            code.store(block[solved], rows, row_step * solved)
+            for part, known in enumerate([block[solved], times_i(block[solved])][:count]):
+                for row in range(solved):
+                    multiplier = code.load(diagonal, factor_plane * part + row * BLOCK + solved, 1)
+                    block[row] -= multiplier.in_every_lane() * known
 
-    return subtract_product
 
+@routine
+def store_dot(code: Code, target: Value, first: Value, second: Value, vectors: Value) -> None:
+    """target = Σ first·second, for interleaved complex numbers, with no conjugate."""
 
-def _emit(builder: ir.IRBuilder, arguments: list[ir.Value], rows: range, columns: range) -> None:
-    c, c_row, a, a_row, a_column, b, b_row, depth = arguments
-    number, integer, lanes = ir.DoubleType(), c.type, columns.step
-    vector = ir.VectorType(number, lanes)
-    multiply_add = cgutils.get_or_insert_function(
-        builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{lanes}f64"
-    )
+    def terms(step: Value) -> Iterator[Value]:
+        a, b = code.load(first, step * BLOCK), code.load(second, step * BLOCK)
+        yield from (a * b, a * b.shuffled(SWAP_PARTS))
 
-    def locate(kind: ir.Type, address: ir.Value, *terms: tuple[Any, Any]) -> ir.Value:
-        pointer = builder.inttoptr(address, number.as_pointer())
-        for term in terms:
-            factors = [integer(factor) if isinstance(factor, int) else factor for factor in term]
-            pointer = builder.gep(pointer, [builder.mul(*factors)])
-        return builder.bitcast(pointer, kind.as_pointer())
-
-    def in_every_lane(value: ir.Value) -> ir.Value:
-        first = builder.insert_element(vector(ir.Undefined), value, ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), lanes)(None))
-
-    cells = product(rows, columns)
-    sums = {cell: cgutils.alloca_once_value(builder, vector(None)) for cell in cells}
-    with cgutils.for_range(builder, depth) as loop:
-        from_b = {
-            column: builder.load(locate(vector, b, (loop.index, b_row), (column, 1)), align=BYTES)
-            for column in columns
-        }
-        for row in rows:
-            from_a = in_every_lane(
-                builder.load(locate(number, a, (loop.index, a_column), (row, a_row)))
-            )
-            for column in columns:
-                total = sums[row, column]
-                terms = [from_a, from_b[column], builder.load(total)]
-                builder.store(builder.call(multiply_add, terms), total)
-    for (row, column), total in sums.items():
-        target = locate(vector, c, (row, c_row), (column, 1))
-        difference = builder.fsub(builder.load(target, align=BYTES), builder.load(total))
-        builder.store(difference, target, align=BYTES)
+    straight, crossed = code.sums(vectors, terms, 2)
+    straight *= code.vector([1.0, -1.0] * (BLOCK // 2))
+    for part, total in enumerate([straight, crossed]):
+        for half in (4, 2, 1):
+            total = total.shuffled([*range(half)]) + total.shuffled([*range(half, 2 * half)])
+        code.store(total.lane(0), target, part)

@@ -17,7 +17,7 @@ from ..residual import UnreliableSolve
 # An analysis that reads the values would make the last digits depend on the first sample solved.
 MUMPS_CONTROLS = {
     6: 0,  # no permutation by value
-    7: 0,  # the AMD ordering: every build has it and, unlike Scotch, it repeats
+    7: 2,  # the AMF ordering: every build has it and, unlike Scotch, it repeats
     8: 0,  # no scaling
     12: 1,  # no ordering by value
     14: 40,  # percent of spare memory, for delayed pivots

@@ -1,72 +1,96 @@
 """The PETSc engine: factor once for each sample, and solve the sources as a block."""
 
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from ...schemas import Acquisition
-from ..cost import MAX_REDUCED_GRID_SIZE
-from ..discretisation import symmetric_matrix
+from ..cost import PETSC_BYTES_PER_PAIR, reduced_count
+from ..discretisation import stencil_bands, symmetric_matrix
 from ..medium import Array, Medium
-from ..solution import Request, Share, Solution, solve_sources
-from ..subsystems import Subsystem, build_subsystem, fits_inside
+from ..solution import Request, Share, Solution
+from ..source_solves import FactoredSystem
+from ..subsystems import Part, Subsystem, build_subsystem, fits_inside, needs_wide_inside
 from .direct_solver import PetscSolver
 
 
-class PetscSetup(NamedTuple):
-    """The region that most samples need and, if that is the inside, each frequency's outside."""
+class Constants(NamedTuple):
+    """What the medium does not change. The fields are those of `FactoredSystem`."""
 
-    region: Subsystem
-    outsides: list[Array | None]
+    matrix: sparse.csr_array
+    """It has all of A's pattern, with zeros where the bands alone give the entries."""
+    weights: sparse.csr_array
+    bypass: Array
 
 
-def build_plan(acquisition: Acquisition, is_shared: bool) -> PetscSetup:
-    has_inside = acquisition.ring_mask().any()
-    if is_shared or acquisition.grid_size > MAX_REDUCED_GRID_SIZE or not has_inside:
-        return PetscSetup(
-            build_subsystem(acquisition, "whole"), [None] * len(acquisition.frequencies_hz)
-        )
-    from ..frontal.outside import reduce_outside
+class Setup(NamedTuple):
+    """All that depends on the geometry alone, for the inside or for the whole grid."""
 
-    return PetscSetup(build_subsystem(acquisition, "inside"), list(reduce_outside(acquisition)))
+    nodes: Array
+    entries: Array
+    slots: Array
+    """The entries of A that the stencil's bands add to, and the number that each takes."""
+    constants: list[Constants | None]
+    """For the inside, at the first few frequencies. The whole grid has one, for all."""
+
+
+def set_up(acquisition: Acquisition, part: Part, wide: bool) -> Setup:
+    blocks: list[list[Array] | None] = [[]]
+    if part == "inside":
+        from ..outside import reduce_to_inside
+
+        count = reduced_count(acquisition, PETSC_BYTES_PER_PAIR)
+        region, blocks = reduce_to_inside(acquisition, wide, count)
+    else:
+        region = build_subsystem(acquisition, part)
+    no_blocks = [np.zeros((len(clique),) * 2) for clique in region.cliques]
+    slots = _assemble(region, region.slots + 1, no_blocks).matrix.data.astype(np.int32) - 1
+    values = np.append(np.zeros(region.band_count), region.weights)[region.slots]
+    constants = [None if each is None else _assemble(region, values, each) for each in blocks]
+    return Setup(region.nodes, np.flatnonzero(slots >= 0), slots[slots >= 0], constants)
+
+
+def _assemble(region: Subsystem, values: Array, blocks: list[Array]) -> Constants:
+    """Sum the entries and the cliques' blocks. The pattern does not depend on their values."""
+    parts = [(region.rows, region.columns, values)]
+    for clique, block in zip(region.cliques, blocks, strict=True):
+        down, across = np.triu_indices(len(clique))
+        parts.append((clique[down], clique[across], block[down, across]))
+    rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
+    bordered = symmetric_matrix(rows, columns, values, region.size)
+    count = region.size - region.element_count
+    corner = bordered[count:, count:].toarray()
+    return Constants(bordered[:count, :count], bordered[:count, count:], -corner)
 
 
 class PetscEngine:
-    def __init__(self, acquisition: Acquisition, share: Share, comm: Any) -> None:
-        self._acquisition = acquisition
-        self._region, self._outsides = share(lambda: build_plan(acquisition, comm is not None))
-        self._solver = PetscSolver(comm)
+    """Set-ups are made when they are first needed, except the one that most samples use."""
 
-    @cached_property
-    def _whole(self) -> Subsystem:
-        if self._region.part == "whole":
-            return self._region
-        return build_subsystem(self._acquisition, "whole")
+    def __init__(self, acquisition: Acquisition, share: Share, comm: Any) -> None:
+        self._acquisition, self._solver = acquisition, PetscSolver(comm)
+        self._reduced_count = 0 if comm else reduced_count(acquisition, PETSC_BYTES_PER_PAIR)
+        part: Part = "inside" if self._reduced_count else "whole"
+        self._setups = {(part, False): share(lambda: set_up(acquisition, part, False))}
 
     def solve(self, medium: Medium, request: Request) -> Solution:
-        region, outside = self._region, self._outsides[request.frequency_index]
-        if outside is None or request.fields == "whole" or not fits_inside(medium):
-            region, outside = self._whole, None
-        values = region.values(medium, self._acquisition.frequencies_hz[request.frequency_index])
-        bordered = symmetric_matrix(region.rows, region.columns, values, region.size)
-        count = len(region.nodes)
-        matrix, weights = bordered[:count, :count], bordered[:count, count:]
-        if outside is not None:
-            rim = count - region.rim_start
-            matrix += _in_last_corner(outside[:rim, :rim], matrix.shape)
-            weights += _in_last_corner(outside[:rim, rim:], weights.shape)
+        constants = None
+        if fits_inside(medium, request, self._reduced_count):
+            setup = self._setup("inside", needs_wide_inside(medium))
+            constants = setup.constants[request.frequency_index]
+        frequency = self._acquisition.frequencies_hz[request.frequency_index]
+        bands = stencil_bands(medium, frequency, absorbing=constants is None)
+        if constants is None:
+            setup = self._setup("whole", False)
+            (constants,) = filter(None, setup.constants)
+        matrix = constants.matrix.astype(np.complex128)
+        matrix.data[setup.entries] += bands.take(setup.slots)
         self._solver.factor(matrix)
-        solution = solve_sources(self._solver.solve, matrix, weights, region.nodes, request)
-        if outside is not None:
-            # This much passes between the elements without ever entering the ring.
-            solution.signals[:] -= outside[rim:, rim:][request.sources]
-        return solution
+        solve, weights, bypass = self._solver.solve, constants.weights, constants.bypass
+        system = FactoredSystem(self._acquisition, setup.nodes, matrix, solve, weights, bypass)
+        return system.answer(request)
 
-
-def _in_last_corner(block: Array, shape: tuple[int, int]) -> sparse.csr_array:
-    (height, width), (rows, columns) = block.shape, shape
-    indices = np.tile(np.arange(columns - width, columns, dtype=np.int32), height)
-    row_starts = np.maximum(np.arange(height - rows, height + 1, dtype=np.int32), 0) * width
-    return sparse.csr_array((block.ravel(), indices, row_starts), shape)
+    def _setup(self, part: Part, wide: bool) -> Setup:
+        if (part, wide) not in self._setups:
+            self._setups[part, wide] = set_up(self._acquisition, part, wide)
+        return self._setups[part, wide]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from threadpoolctl import threadpool_limits
 
 from sonoset.schemas import Acquisition
-from sonoset.solvers import Simulator, simulate, simulate_wavefields, solution
+from sonoset.solvers import Simulator, simulate, simulate_wavefields, source_solves
 from sonoset.solvers.discretisation import element_weights
 from support.geometry import SMALL_RING
 from support.solving import (
@@ -119,7 +119,7 @@ def test_threads_can_share_simulate():
 
 
 def test_wavefields_read_at_the_elements_are_the_signals(engine, monkeypatch):
-    monkeypatch.setattr(solution, "FIELD_VALUES_AT_ONCE", 35_000)  # uneven blocks of sources
+    monkeypatch.setattr(source_solves, "FIELD_VALUES_AT_ONCE", 35_000)  # uneven blocks of sources
     speed, layer = rough_map(COMPACT_RING), COMPACT_RING.pml_nodes
     fields = simulate_wavefields(speed, COMPACT_RING, engine)
     padded = np.pad(fields, [(0, 0), (0, 0), (layer, layer), (layer, layer)])
