@@ -37,7 +37,7 @@ def main() -> None:
 
 
 def _with_home(argument: str) -> str:
-    """Shells leave the ~ of --out=~/data alone, and it would become a folder of that name."""
+    """Expand the ~ in --out=~/data, which shells do not. It would become a folder called ~."""
     return re.sub(r"^(--[\w-]+=)?(~/)", lambda m: (m[1] or "") + os.path.expanduser(m[2]), argument)
 
 

@@ -22,7 +22,7 @@ _STOPS = (signal.SIGINT, signal.SIGTERM)
 
 @contextlib.contextmanager
 def one_message_on_failure() -> Iterator[None]:
-    """Silence all ranks but the first, and turn a failure into a message and an exit status."""
+    """Silence all ranks but rank 0, and turn a failure into a message and an exit status."""
     errors, rank = sys.stderr, launched_rank(os.environ)
     with open(os.devnull, "w") as nowhere, contextlib.ExitStack() as silence:
         if rank:

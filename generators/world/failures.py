@@ -1,4 +1,4 @@
-"""An exception on its way from one rank to the others."""
+"""An exception, wrapped so that it can be sent from one rank to the others."""
 
 import traceback
 from dataclasses import dataclass
@@ -15,5 +15,5 @@ class Failure:
     def of(cls, error: Exception) -> Self:
         if isinstance(error, SonosetError | OSError | MemoryError):
             return cls(error)
-        # A bug: pickling would drop its traceback, and may not survive its type.
+        # This is a bug. Pickling would drop its traceback, and its type may not be picklable.
         return cls(RuntimeError("".join(traceback.format_exception(error))))

@@ -40,8 +40,9 @@ class World:
         progress = progress or Progress()
         leave_lone_step(os.environ)
         expected = launched_size(os.environ)
-        started = sys.modules.get("mpi4py.MPI")
-        if expected == 1 and not (started and started.Is_initialized()):
+        imported = sys.modules.get("mpi4py.MPI")
+        is_alone = expected == 1 and not launcher_name(os.environ)
+        if is_alone and not (imported and imported.Is_initialized()):
             return cls(None, progress)
         comm = _start_mpi(expected)
         # A duplicate communicator keeps our messages apart from those of the calling program.

@@ -42,9 +42,10 @@ def test_training_refuses_several_ranks(tiny_photos, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
-def test_open_mpis_launcher_is_refused_by_mpich(tmp_path):
+@pytest.mark.parametrize("ranks", ["1", "2"])
+def test_open_mpis_launcher_is_refused_by_mpich(tmp_path, ranks):
     demo = command_line("demo", "--out", tmp_path / "out")
-    result = run(need_program("mpirun.openmpi"), "-n", "2", *demo, env=ONE_MACHINE)
+    result = run(need_program("mpirun.openmpi"), "-n", ranks, *demo, env=ONE_MACHINE)
     assert "Open MPI's mpirun started" in only_error(result)
     assert not (tmp_path / "out").exists()
 

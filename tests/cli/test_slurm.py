@@ -29,11 +29,6 @@ def slurm():
         yield slurm
 
 
-def assert_joined(result):
-    """The ranks found each other, and went on to fail as one for another reason."""
-    assert "nowhere/at/all" in only_error(result)
-
-
 def job_state(slurm, job):
     return slurm.output("squeue", "--states=all", "--noheader", "--format=%T", f"--job={job}")
 
@@ -83,7 +78,9 @@ def test_the_papers_job_is_killed_resumed_and_published(slurm, tmp_path, monkeyp
 
 def test_the_script_chooses_open_mpis_plugin(slurm):
     environment = PYTHON | open_mpi_environment()
-    assert_joined(slurm.run(*OF_TWO_TASKS, LAUNCH, "verify", "nowhere/at/all", env=environment))
+    result = slurm.run(*OF_TWO_TASKS, LAUNCH, "verify", "nowhere/at/all", env=environment)
+    # A command looks for its dataset only once the ranks have found each other.
+    assert "no folder 'nowhere/at/all'" in only_error(result)
 
 
 @pytest.mark.parametrize(

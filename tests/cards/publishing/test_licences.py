@@ -2,6 +2,7 @@ import csv
 import itertools
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import pytest
 import yaml
@@ -110,6 +111,14 @@ def test_photos_that_forbid_derivatives_stay_private(hub, publish, photo_folder,
     assert "'CC BY 4.0'" not in str(caught.value)
     assert not hub.requests
     assert publish(folder).is_private
+
+
+def test_a_stored_dataset_is_checked_and_published_too(hub, publish):
+    stored = Path(__file__).parents[2] / "stored/format-1/photos"
+    with pytest.raises(InputError, match="not known to allow"):
+        publish(stored, public=True, **STATED | {"licences": ["cc-by-nd-4.0"]})
+    assert not publish(stored, public=True, **STATED).is_private
+    assert verify("lab/usct@v1.0.0", sample=0).rows
 
 
 def test_the_rows_overrule_a_loose_summary_in_the_credits():

@@ -1,6 +1,6 @@
 import pytest
 
-from sonoset.generators.world.launcher import launched_rank, launched_size
+from sonoset.generators.world.launcher import launched_rank, launched_size, leave_lone_step
 
 
 @pytest.mark.parametrize(
@@ -19,3 +19,12 @@ from sonoset.generators.world.launcher import launched_rank, launched_size
 )
 def test_launchers_are_recognised(environment, size, rank):
     assert (launched_size(environment), launched_rank(environment)) == (size, rank)
+
+
+def test_only_a_lone_task_forgets_its_step():
+    step = {"SLURM_JOB_ID": "7", "SLURM_STEP_ID": "0", "PMIX_RANK": "0"}
+    lone, several = (step | {"SLURM_STEP_NUM_TASKS": tasks} for tasks in "12")
+    leave_lone_step(lone)
+    leave_lone_step(several)
+    assert lone == {"SLURM_JOB_ID": "7"}
+    assert launched_size(several) == 2
