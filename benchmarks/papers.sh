@@ -3,84 +3,139 @@
 #
 #     SONOSET_REAL_DATA=FOLDER benchmarks/papers.sh [STAGE...]
 #
-# With no stage, all run in order. Stages on one line below can run side by side. Each one resumes
-# when it is run again, and a training goes on when its budget is raised.
+# With no stage, all run in order. Each resumes when it is run again. A stage needs only those above
+# it in its own column.
 #
-#     photos  breast  busi  busi-paper                              the datasets
-#     train-photos  train-breast  train-grouped  train-paper        the runs
-#     trials                                                        other sound-speed recipes
-#     sound-speed  inversion  bmode                                 the tables and figures
+#     Sound speed                     B-mode
+#     scattering-data                 bmode-data
+#     train-sound-speed               heads  feature-channels
+#     errors  inversion  pictures
 set -euo pipefail
 
 : "${OUT:=out/papers}"
-: "${RANKS:=1}"   # of each generation
-: "${THREADS:=1}" # of each training
-: "${PHOTO_ROWS:=80000}" "${BREAST_ROWS:=8000}"
-: "${PHOTO_MINUTES:=55}" "${BREAST_MINUTES:=12}" "${TRIAL_MINUTES:=4}" "${BMODE_EPOCHS:=9}"
-: "${INVERSION_ROWS:=20}" "${INVERSION_ITERATIONS:=30}"
-# Recipes for a quick trial, such as image_size = 64 and steps_per_epoch = 2.
-: "${BMODE_DATA_RECIPE:=}" "${BMODE_TRAINING_RECIPE:=}"
+: "${RANKS:=1}" # of each generation
+: "${JOBS:=1}"  # trainings or evaluations that run side by side
+: "${PHOTO_ROWS:=40000}" "${BREAST_ROWS:=8000}" "${TEST_ROWS:=500}"
+: "${STEPS:=15000}" "${WIDE_STEPS:=8000}" "${INVERSION_ROWS:=20}"
+: "${SEEDS:=0 1 2}" "${HEAD_EPOCHS:=15}" "${CHANNEL_EPOCHS:=9}"
 
-export OMP_NUM_THREADS=$THREADS OPENBLAS_NUM_THREADS=$THREADS
+sources=${SONOSET_REAL_DATA:?must name the folder of the sources}
 root=$(dirname "${BASH_SOURCE[0]}")/..
-data=$OUT/data runs=$OUT/runs results=$OUT/results
+data=$OUT/data runs=$OUT/runs results=$OUT/results inputs=$OUT/inputs
+mkdir -p "$inputs"
 
 generate() { # KIND SOURCE NAME OPTION...
     local command=(sonoset)
     if ((RANKS > 1)); then command=("$root/mpi_launch.sh" -n "$RANKS"); fi
-    "${command[@]}" generate "$1" "${SONOSET_REAL_DATA:?must name the folder of the sources}/$2" \
-        --out "$data/$3" "${@:4}"
+    "${command[@]}" generate "$1" "$2" --out "$data/$3" "${@:4}"
 }
 
-generate_busi() { # NAME PROTOCOL
-    generate bmode busi "$1" --protocol "$2" --audit "$(echo "$SONOSET_REAL_DATA"/busi-audit/*.csv)" \
-        ${BMODE_DATA_RECIPE:+--recipe "$BMODE_DATA_RECIPE"}
+started=()
+start() { # Run a sonoset command in the background, once fewer than JOBS are running.
+    while (($(jobs -pr | wc -l) >= JOBS)); do sleep 0.5; done
+    sonoset "$@" &
+    started+=($!)
 }
 
-train_busi() { # DATASET PROTOCOL
-    sonoset train "$data/$1" --out "$runs/$2" --protocol "$2" --epochs "$BMODE_EPOCHS" \
-        ${BMODE_TRAINING_RECIPE:+--recipe "$BMODE_TRAINING_RECIPE"}
+finish() {
+    for job in "${started[@]}"; do wait "$job"; done
+    started=()
 }
 
-run_trials() {
-    for recipe in "$root"/benchmarks/trials/*.toml "$root/recipes/train-paper-sound-speed.toml"; do
-        sonoset train "$data/photos" --recipe "$recipe" --minutes "$TRIAL_MINUTES" \
-            --out "$runs/trial-$(basename "$recipe" .toml)"
+scattering_data() {
+    # Of twelve people, two validate and three test.
+    printf 'validation_fraction = 0.17\ntest_fraction = 0.25\n' >"$inputs/breast.toml"
+    generate phantoms "$sources/breast-mri-labels" breast --recipe "$inputs/breast.toml" \
+        --train "$BREAST_ROWS" --validation "$TEST_ROWS" --test "$TEST_ROWS"
+    printf 'test_fraction = 0.4\ntest_tumor = 0\n' >"$inputs/victre.toml"
+    generate phantoms "$sources/victre" victre --recipe "$inputs/victre.toml" \
+        --train 0 --validation 0
+    generate photos "$sources/open-images-v7" photos \
+        --train "$PHOTO_ROWS" --validation "$TEST_ROWS" --test "$TEST_ROWS"
+}
+
+train_sound_speed() {
+    start train "$data/photos" "$data/breast" --out "$runs/both-wide" --steps "$WIDE_STEPS" \
+        --recipe "$root/recipes/train-wide-sound-speed.toml"
+    start train "$data/photos" "$data/breast" --out "$runs/both" --steps "$STEPS"
+    start train "$data/photos" --out "$runs/photos" --steps "$STEPS"
+    start train "$data/breast" --out "$runs/breast" --steps "$STEPS"
+    finish
+}
+
+errors() {
+    for run in photos breast both both-wide; do
+        start evaluate "$runs/$run" "$data/photos" "$data/breast" --out "$results/$run"
+    done
+    start evaluate "$runs/photos" "$data/victre" --no-misfit --out "$results/victre" \
+        --beside "$runs/breast" --beside "$runs/both" --beside "$runs/both-wide"
+    finish
+}
+
+inversion() {
+    sonoset invert "$data/photos" --run "$runs/photos" --rows "$INVERSION_ROWS" \
+        --out "$results/inversion"
+}
+
+pictures() { # of sources that are free to show
+    sonoset demo --out "$data/demo"
+    generate phantoms synthetic synthetic --train 0 --validation 0 --test 30
+    sonoset evaluate "$runs/photos" "$data/synthetic" "$data/demo" --no-misfit \
+        --beside "$runs/breast" --beside "$runs/both" --out "$results/pictures"
+}
+
+bmode_data() {
+    local busi=$sources/busi audit=(--audit "$sources/busi-audit/dataset_comment_list.csv")
+    generate bmode "$busi" busi "${audit[@]}"
+    generate bmode "$busi" busi-paper "${audit[@]}" --protocol paper
+    generate bmode "$sources/breast-usg" breast-usg --like "$data/busi"
+    python "$root/benchmarks/heads.py" exclusions "$OUT" "$sources/busi-audit/mapping_curated_BUSI.csv"
+    generate bmode "$busi" curated "${audit[@]}" --exclude "$inputs/not-curated.txt"
+    # BUSI again, with phase maps that no image of folds 2 to 4 has shaped.
+    generate bmode "$busi" folds-0-1 "${audit[@]}" --exclude "$inputs/folds-2-4.txt"
+    generate bmode "$busi" refitted "${audit[@]}" --like "$data/folds-0-1"
+}
+
+train_head() { # DATASET MAP...
+    local maps
+    maps=$(IFS=+ && echo "${*:2}")
+    printf 'maps = ["%s"]\n' "${maps//+/\", \"}" >"$inputs/$1-$maps.toml"
+    for seed in $SEEDS; do
+        start train "$data/$1" --recipe "$inputs/$1-$maps.toml" --seed "$seed" \
+            --epochs "$HEAD_EPOCHS" --out "$runs/heads/$1-$maps-$seed"
     done
 }
 
-stage() {
-    case $1 in
-    photos) generate photos open-images-v7 photos --train "$PHOTO_ROWS" --validation 500 --test 500 ;;
-    breast) generate phantoms breast-mri-labels breast --train "$BREAST_ROWS" --validation 200 --test 500 ;;
-    busi) generate_busi busi grouped ;;
-    busi-paper) generate_busi busi-paper paper ;;
-    train-photos) sonoset train "$data/photos" --out "$runs/photos-trained" --minutes "$PHOTO_MINUTES" ;;
-    train-breast) sonoset train "$data/breast" --out "$runs/breast-trained" --minutes "$BREAST_MINUTES" ;;
-    train-grouped) train_busi busi grouped ;;
-    train-paper) train_busi busi-paper paper ;;
-    trials) run_trials ;;
-    sound-speed)
-        sonoset evaluate "$runs/breast-trained" "$data/breast" "$data/photos" \
-            --beside "$runs/photos-trained" --out "$results/sound-speed"
-        ;;
-    inversion)
-        sonoset invert "$data/photos" --run "$runs/photos-trained" --out "$results/inversion" \
-            --rows "$INVERSION_ROWS" --iterations "$INVERSION_ITERATIONS"
-        ;;
-    bmode)
-        sonoset evaluate "$runs/grouped" "$data/busi" --out "$results/bmode-grouped"
-        sonoset evaluate "$runs/paper" "$data/busi-paper" --out "$results/bmode-paper"
-        ;;
-    *)
-        echo "There is no stage '$1'. The top of this script lists them." >&2
-        exit 2
-        ;;
-    esac
+heads() {
+    train_head busi bmode
+    train_head busi bmode entropy phase
+    train_head busi bmode entropy
+    train_head busi bmode phase
+    train_head busi phase
+    train_head refitted phase
+    train_head curated bmode
+    finish
+    for seed in $SEEDS; do
+        start evaluate "$runs/heads/busi-bmode-$seed" "$data/breast-usg" \
+            --out "$runs/heads/external-bmode-$seed/evaluation"
+    done
+    finish
+    mkdir -p "$results"
+    python "$root/benchmarks/heads.py" tables "$OUT" | tee "$results/heads.md"
 }
 
-if (($# == 0)); then
-    set -- photos breast busi busi-paper train-photos train-breast train-grouped train-paper \
-        trials sound-speed inversion bmode
-fi
-for name in "$@"; do stage "$name"; done
+feature_channels() {
+    start train "$data/busi" --protocol grouped --epochs "$CHANNEL_EPOCHS" --out "$runs/grouped"
+    start train "$data/busi-paper" --protocol paper --epochs "$CHANNEL_EPOCHS" --out "$runs/paper"
+    finish
+    sonoset evaluate "$runs/grouped" "$data/breast-usg" --out "$results/grouped-external"
+}
+
+stages=(scattering-data train-sound-speed errors inversion pictures bmode-data heads feature-channels)
+for stage in "${@:-${stages[@]}}"; do
+    if [[ " ${stages[*]} " != *" $stage "* ]]; then
+        echo "There is no stage '$stage'. The stages are: ${stages[*]}." >&2
+        exit 2
+    fi
+    "${stage//-/_}"
+done

@@ -75,7 +75,6 @@ class SteppedTraining(Training):
     steps: Count | None = None
     batch_size: BatchSize = 16
     learning_rate: LearningRate = 1e-3
-    weight_decay: Annotated[float, Field(ge=0, le=10)] = 0.0
     schedule: Schedule = "linear-decay"
     """`linear-decay` warms up for 100 steps, and falls linearly to zero at the budget's end."""
 
@@ -86,8 +85,10 @@ class SoundSpeedTraining(SteppedTraining):
     task: Literal["sound_speed"] = "sound_speed"
     network: Literal["auto", "backprojection", "resnet"] = "auto"
     """`auto` takes the back-projection where the scanner allows it. A run records the choice."""
-    widths: Annotated[tuple[Width, ...], Field(min_length=1, max_length=6)] = (32, 64, 96)
+    widths: Annotated[tuple[Width, ...], Field(min_length=1, max_length=6)] = (32, 64, 96, 128)
     """The channels at each level, from the finest to the coarsest."""
+    patch_nodes: Annotated[int, Field(ge=1, le=16, strict=True)] = 2
+    """The U-Net's finest level computes on square patches of this many nodes a side."""
     speed_terms: Annotated[int, Field(ge=1, le=6, strict=True)] = 3
     """The back-projection is a polynomial in the mean delay, with this many terms."""
     symmetries: bool = True
@@ -98,11 +99,12 @@ class SoundSpeedTraining(SteppedTraining):
 class HeadTraining(SteppedTraining):
     """The B-mode default: a small head on a frozen backbone, for classes and lesion masks."""
 
-    default_budget: ClassVar[dict[str, int]] = {"epochs": 20}
+    default_budget: ClassVar[dict[str, int]] = {"epochs": 15}
 
     task: Literal["bmode"] = "bmode"
     backbone: Literal["dinov2_small"] = "dinov2_small"
     weights: Literal["pretrained", "random"] = "pretrained"
+    learning_rate: LearningRate = 2e-3
     maps: Annotated[tuple[Channel, ...], Field(min_length=1, max_length=3)] = ("bmode",)
     """The columns that the backbone reads. The head gets the features of all of them."""
     patches: Annotated[int, Field(ge=2, le=64, strict=True)] = 24
@@ -195,7 +197,12 @@ class RunRecord(Value):
     @field_validator("recipe", mode="before")
     @classmethod
     def _type_recipe(cls, given: Any) -> Any:
-        return recipe_type(given).model_validate(given) if isinstance(given, dict) else given
+        if not isinstance(given, dict):
+            return given
+        model = recipe_type(given)
+        # Runs of version 0.1 do not record the size of their patches.
+        implied = {"patch_nodes": 4} if model is SoundSpeedTraining else {}
+        return model.model_validate(implied | given)
 
     @model_validator(mode="after")
     def _check_task(self) -> "RunRecord":

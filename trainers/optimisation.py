@@ -56,7 +56,7 @@ def optimise(run: Run, learner: Learner, progress: Progress) -> Run:
 
     if used() == 1 and state.steps == run.record.spent.steps:
         return run
-    clock, optimiser = Stopwatch(state.seconds), adam(network, recipe.weight_decay)
+    clock, optimiser = Stopwatch(state.seconds), adam(network)
     best: Tensors = {}
     if state.steps:
         checkpoint.restore(network, optimiser)
@@ -91,8 +91,8 @@ def optimise(run: Run, learner: Learner, progress: Progress) -> Run:
     return run.updated(spent=spent, history=tuple(state.history))
 
 
-def adam(network: torch.nn.Module, weight_decay: float = 0) -> torch.optim.AdamW:
-    return torch.optim.AdamW(network.parameters(), weight_decay=weight_decay, fused=True)
+def adam(network: torch.nn.Module) -> torch.optim.Adam:
+    return torch.optim.Adam(network.parameters(), fused=True)
 
 
 def descend(optimiser: torch.optim.Optimizer, loss: torch.Tensor, rate: float) -> float:

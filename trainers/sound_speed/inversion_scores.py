@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ...cards.card.results import Table
 from ...cards.predictions import Prediction
-from ...schemas.errors import InputError
+from ...schemas.medium import PROPERTIES, SOUND_SPEED
 from ...schemas.progress import Progress
 from ...solvers import relative_misfit
 from ...solvers.adjoint import misfit_and_gradient
@@ -39,10 +39,9 @@ def compare_inversions(
     rows: Rows, run: Run | None, iterations: int, out: Path, progress: Progress
 ) -> Report:
     dataset, acquisition = rows.dataset, rows.dataset.acquisition
-    if any(column.name == "attenuation" for column in dataset.manifest.columns):
-        raise InputError(f"{dataset.name} has attenuation, and inversion seeks sound speed alone.")
     network = load_network(run) if run else None
-    # What is set up once for a geometry, or once for a network, is no part of a row's time.
+    known_names = [name for name in PROPERTIES if name != SOUND_SPEED.name and rows.has(name)]
+    # Warm up, so that no row's time includes the set-up of the solver or the network.
     first = rows.batch([0])
     misfit_and_gradient(acquisition.water_map(), first.signals[0].numpy(), acquisition)
     if network:
@@ -54,10 +53,11 @@ def compare_inversions(
     for index, name in enumerate(rows.values("id")):
         batch = rows.batch([index])
         true, panels = batch.maps[0].numpy(), {}
-        for method, answer, solves, seconds in _answers(batch, rows, network, iterations):
+        known = {each: rows.arrays(each, [index])[0] for each in known_names}
+        for method, answer, solves, seconds in _answers(batch, rows, network, iterations, known):
             scores = {
                 **map_scores(answer, true, acquisition),
-                "misfit": relative_misfit(answer, batch.signals[0].numpy(), acquisition),
+                "misfit": relative_misfit(answer, batch.signals[0].numpy(), acquisition, **known),
                 "gradients": solves,
                 "seconds": seconds,
             }
@@ -78,6 +78,8 @@ def compare_inversions(
         "it does better here than it would on measurements.",
         REFERENCE_NOTE,
     ]
+    if known_names:
+        notes.append(f"The inversion was given the true {' and '.join(known_names)}.")
     if run:
         notes.append(describe_run(run))
         if count := was_seen(run, "train", rows.marks()).sum():
@@ -100,9 +102,13 @@ def compare_inversions(
 
 
 def _answers(
-    batch: Batch, rows: Rows, network: SoundSpeedNetwork | None, iterations: int
+    batch: Batch,
+    rows: Rows,
+    network: SoundSpeedNetwork | None,
+    iterations: int,
+    known: dict[str, Any],
 ) -> Iterator[tuple[str, NDArray[Any], int, float]]:
-    """Each method's map, gradients computed and seconds. A start's time counts as well."""
+    """Each method's map, number of gradients and seconds, which include those of its start."""
     starts: dict[str, tuple[NDArray[Any] | None, float]] = {"from_water": (None, 0.0)}
     if network:
         clock = Stopwatch()
@@ -119,6 +125,7 @@ def _answers(
             start=start,
             iterations=iterations,
             estimate_gains=False,
+            **known,
         )
         yield method, found.sound_speed, len(found.history), clock.read()
 

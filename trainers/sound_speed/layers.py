@@ -9,8 +9,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 NORM_GROUPS = 4
-PATCH_NODES = 4
-"""The waves resolve about eight nodes, so the U-Net computes on patches and not on nodes."""
 
 
 def _convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Conv2d:
@@ -39,12 +37,12 @@ class Residual(nn.Module):
 class UNet(nn.Module):
     """Images (B, C, N, N) to a correction (B, N, N), which starts at zero."""
 
-    def __init__(self, channels: int, widths: Sequence[int]) -> None:
+    def __init__(self, channels: int, widths: Sequence[int], patch: int) -> None:
         super().__init__()
         pairs = list(itertools.pairwise(widths))
-        self.multiple = PATCH_NODES * 2 ** len(pairs)
+        self.patch, self.multiple = patch, patch * 2 ** len(pairs)
         self.entry = nn.Sequential(
-            _convolution(channels * PATCH_NODES**2, widths[0]), Residual(widths[0])
+            _convolution(channels * patch**2, widths[0]), Residual(widths[0])
         )
         self.down = nn.ModuleList(
             nn.Sequential(_convolution(fine, coarse, 2), Residual(coarse)) for fine, coarse in pairs
@@ -52,19 +50,19 @@ class UNet(nn.Module):
         self.middle = Residual(widths[-1])
         self.narrow = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairs[::-1])
         self.up = nn.ModuleList(Residual(fine) for fine, _ in pairs[::-1])
-        self.exit = _zeroed(_convolution(widths[0], PATCH_NODES**2))
+        self.exit = _zeroed(_convolution(widths[0], patch**2))
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         size = images.shape[-1]
         padded = functional.pad(images, (0, -size % self.multiple) * 2)
-        patches = functional.pixel_unshuffle(padded, PATCH_NODES)
+        patches = functional.pixel_unshuffle(padded, self.patch)
         levels = [self.entry(patches.contiguous(memory_format=torch.channels_last))]
         for down in self.down:
             levels.append(down(levels[-1]))
         values = coarsest = self.middle(levels.pop())
         for narrow, up in zip(self.narrow, self.up, strict=True):
             values = up(levels.pop() + functional.interpolate(narrow(values), scale_factor=2))
-        correction = functional.pixel_shuffle(self.exit(values).contiguous(), PATCH_NODES)
+        correction = functional.pixel_shuffle(self.exit(values).contiguous(), self.patch)
         return correction[:, 0, :size, :size], coarsest
 
 

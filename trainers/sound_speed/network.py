@@ -38,7 +38,7 @@ class SoundSpeedNetwork(nn.Module):
         self.body: nn.Module
         if chosen_network(acquisition, recipe) == "backprojection":
             self.backprojection = BackProjection(acquisition, recipe.speed_terms)
-            self.body = UNet(2, recipe.widths)
+            self.body = UNet(2, recipe.widths, recipe.patch_nodes)
         else:
             self.body = EncoderDecoder(2 * frequencies, recipe.widths, acquisition.grid_size)
             self.register_buffer("signal_mean", torch.zeros(2 * frequencies, *pairs))

@@ -1,12 +1,9 @@
 """Maps for new signal matrices, each with its two safeguards."""
 
 import io
-import math
-import zipfile
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,6 +12,7 @@ from numpy.typing import NDArray
 from ...cards.card.drawing import draw_rows, picture_bytes
 from ...cards.card.panels import map_panel
 from ...cards.card.results import Table
+from ...generators.readers.signals import read_signals
 from ...schemas.acquisition import Acquisition
 from ...schemas.errors import InputError
 from ...schemas.progress import Progress
@@ -30,11 +28,11 @@ def predict_sound_speed(run: Run, paths: Sequence[Path], out: Path, progress: Pr
     network = load_network(run)
     acquisition = network.acquisition
     for path in paths:
-        read_signals(path, acquisition)
+        _complete_signals(path, acquisition)
     progress.start("Predicting", len(paths))
     answers: list[dict[str, Any]] = []
     for path, name in zip(paths, distinct_names(path.stem for path in paths), strict=True):
-        signals = read_signals(path, acquisition)
+        signals = _complete_signals(path, acquisition)
         maps, distances = network.answer(torch.from_numpy(signals)[None])
         answer, buffer = maps[0].numpy(), io.BytesIO()
         np.save(buffer, answer)
@@ -67,47 +65,16 @@ def predict_sound_speed(run: Run, paths: Sequence[Path], out: Path, progress: Pr
     return Report({"task": "sound_speed", "answers": answers}, [table], notes)
 
 
-def read_signals(path: Path, acquisition: Acquisition) -> NDArray[np.complex64]:
-    """A complex .npy, or an .npz of `signal_real` and `signal_imag`, as (F, M, M)."""
-    try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                real, imaginary = (
-                    _read_array(archive.open(f"signal_{part}.npy"), path, acquisition, "f")
-                    for part in ("real", "imag")
-                )
-            signals = real + 1j * imaginary
-        else:
-            signals = _read_array(path.open("rb"), path, acquisition, "c")
-    except InputError:
-        raise
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+def _complete_signals(path: Path, acquisition: Acquisition) -> NDArray[np.complex64]:
+    """The file's signals (F, T, M), with 0 for each source's own receiver."""
+    signals, self_pairs = read_signals(path, acquisition), acquisition.self_pairs()
+    if missing := np.isnan(signals[:, ~self_pairs]).sum():
         raise InputError(
-            f"{path} is neither a complex .npy array nor an .npz of signal_real and signal_imag."
-        ) from error
-    apart = ~acquisition.self_pairs()
-    # |p| stays below 1 in these units. Far larger values would overflow float32 further on.
-    if not (np.abs(signals[:, apart]) < 1e6).all() or not signals[:, apart].any():
-        raise InputError(f"{path} holds NaN, huge values or only zeros, and no signals.")
-    if (signals[:, ~apart].imag < 0).all():
-        raise InputError(
-            f"{path} has a negative imaginary part on its diagonal. It must be the total field "
-            "under the time factor e^(−iωt); if it is under e^(+iωt), conjugate it."
+            f"{path} holds NaN for {missing:,} pairs, and the network needs them all. "
+            "`sonoset invert` takes signals with missing pairs."
         )
-    return np.where(apart, signals, 0).astype(np.complex64)
-
-
-def _read_array(file: IO[bytes], path: Path, acquisition: Acquisition, kind: str) -> NDArray[Any]:
-    """The header is checked first, so that a claim of a huge array costs nothing."""
-    wanted = acquisition.signal_shape
-    with file:
-        is_first_version = np.lib.format.read_magic(file) == (1, 0)
-        formats = (np.lib.format.read_array_header_2_0, np.lib.format.read_array_header_1_0)
-        shape, _, dtype = formats[is_first_version](file)
-        if shape not in (wanted, wanted[1:]) or math.prod(shape) != math.prod(wanted):
-            raise InputError(f"{path} has shape {shape}, and the run takes signals of {wanted}.")
-        if dtype.kind != kind:
-            needed = "complex" if kind == "c" else "real"
-            raise InputError(f"{path} holds {dtype} where it needs {needed} numbers.")
-        file.seek(0)
-        return np.lib.format.read_array(file, allow_pickle=False).reshape(wanted)
+    signals[:, self_pairs] = 0
+    # |p| stays below 1 in these units. Far larger values would overflow float32 in the network.
+    if not 0 < np.abs(signals).max() < 1e6:
+        raise InputError(f"{path} holds huge values or only zeros, and no signals.")
+    return signals.astype(np.complex64)

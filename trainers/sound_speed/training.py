@@ -98,5 +98,6 @@ class SoundSpeedLearner:
         return (self._augmented(batch, rng) for batch in self._sample(FIT_ROWS))
 
     def _augmented(self, batch: Batch, rng: np.random.Generator) -> Batch:
-        batch = batch.to(self.device)
-        return flipped_and_turned(batch, self.acquisition, rng) if self.recipe.symmetries else batch
+        if self.recipe.symmetries:
+            batch = flipped_and_turned(batch, self.acquisition, rng)
+        return batch.to(self.device)

@@ -34,7 +34,9 @@ def test_predict_agrees_with_evaluate_whatever_the_file(photo_run, photos, both,
         (np.real, "complex"),
         (lambda signals: signals[:, :8], "shape"),
         (lambda signals: signals * np.nan, "NaN"),
-        (lambda signals: signals.astype(object), "object"),
+        (lambda signals: np.where(np.eye(16)[::-1], np.nan, signals), "NaN for 16 pairs"),
+        (lambda signals: signals * 1e30, "huge"),
+        (lambda signals: signals.astype(object), "neither a complex"),
     ],
 )
 def test_predict_refuses_what_is_not_signals(change, message, photo_run, row, tmp_path):

@@ -16,7 +16,8 @@ from ..backbones import as_colour, create_backbone
 
 MODEL = "vit_small_patch14_dinov2.lvd142m"
 PATCH_PIXELS = 14
-LAYERS = [8, 11]
+LAYERS = [7, 9]
+"""The transformer blocks whose outputs are taken, counted from 0. Later blocks never run."""
 LAYER_WIDTH = 384
 MIN_PIXELS_PER_PATCH = 8
 """A small image holds too little detail to be worth enlarging to the recipe's number of patches."""
@@ -45,7 +46,12 @@ def extract_features(
 
     def features(grey: Tensor) -> Tensor:
         layers = backbone.forward_intermediates(
-            as_colour(grey, backbone), LAYERS, norm=True, output_fmt="NLC", intermediates_only=True
+            as_colour(grey, backbone),
+            LAYERS,
+            norm=True,
+            stop_early=True,
+            output_fmt="NLC",
+            intermediates_only=True,
         )
         return torch.cat(layers, -1).unflatten(1, (side, side))
 

@@ -8,8 +8,8 @@ from ....schemas.bmode import FOLDS
 
 MASK_CELLS = 2
 """The mask has this many cells along each side of a patch."""
-DILATIONS = (1, 2)
 DROPOUT = 0.2
+LABEL_SMOOTHING = 0.1
 CLASS_WEIGHT = 0.5
 """Of the cross-entropy of the class, beside the two losses of the mask."""
 
@@ -32,9 +32,9 @@ class Heads(nn.Module):
             return nn.Conv2d(wide, outputs, 3, padding=dilation, dilation=dilation, groups=FOLDS)
 
         self.entry = nn.Conv2d(channels, wide, 1)
-        self.blocks = nn.ModuleList(
-            nn.Sequential(activation(), convolution(wide, each)) for each in DILATIONS
-        )
+        self.first = nn.Sequential(activation(), convolution(wide))
+        self.context = nn.Conv2d(2 * wide, wide, 1, groups=FOLDS)
+        self.second = nn.Sequential(activation(), convolution(wide, dilation=2))
         self.exit = activation()
         self.mask = convolution(FOLDS * MASK_CELLS**2)
         self.label = nn.Conv2d(3 * wide, FOLDS * max(classes, 1), 1, groups=FOLDS)
@@ -43,16 +43,17 @@ class Heads(nn.Module):
         values = self.entry(
             functional.dropout2d(features.permute(0, 3, 1, 2), DROPOUT, self.training)
         )
-        for block in self.blocks:
-            values = values + block(values)
-        values = self.exit(values)
+        values = values + self.first(values)
+        # Each patch learns the image's mean and peak, so that the likeliest lesion can win.
+        values = values + self.context(_by_round(values.mean((2, 3)), values.amax((2, 3))))
+        values = self.exit(values + self.second(values))
         masks = functional.pixel_shuffle(self.mask(values).float(), MASK_CELLS)
         # The class is read from the predicted lesion, and from the mean and peak over the image.
         lesion = functional.avg_pool2d(masks.detach(), MASK_CELLS).sigmoid().flatten(2)[:, :, None]
         patches = values.float().flatten(2).unflatten(1, (FOLDS, -1))
         inside = (patches * lesion).sum(-1) / (lesion.sum(-1) + 1)
-        pooled = torch.cat([inside, patches.mean(-1), patches.amax(-1)], -1).flatten(1)
-        logits = self.label(functional.dropout(pooled, DROPOUT, self.training)[..., None, None])
+        pooled = _by_round(inside, patches.mean(-1), patches.amax(-1))
+        logits = self.label(functional.dropout(pooled, DROPOUT, self.training))
         return logits.float().view(len(features), FOLDS, -1)[..., : self.classes], masks
 
     @torch.no_grad()
@@ -67,11 +68,17 @@ class Heads(nn.Module):
         return probabilities.cpu(), torch.stack(upright).mean(0).cpu()
 
 
+def _by_round(*vectors: Tensor) -> Tensor:
+    """Join vectors (B, rounds × width) as the input of a grouped 1 × 1 convolution."""
+    joined = torch.cat([each.reshape(len(each), FOLDS, -1) for each in vectors], -1)
+    return joined.flatten(1)[..., None, None]
+
+
 def class_losses(logits: Tensor, labels: Tensor) -> Tensor:
     """Each row's loss in each round, (B, rounds)."""
     targets = labels[:, None].expand(-1, FOLDS)
     return CLASS_WEIGHT * functional.cross_entropy(
-        logits.transpose(1, 2), targets, reduction="none"
+        logits.transpose(1, 2), targets, reduction="none", label_smoothing=LABEL_SMOOTHING
     )
 
 
