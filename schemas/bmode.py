@@ -1,11 +1,11 @@
-"""The recipe and columns of a B-mode dataset."""
+"""The recipe of a B-mode dataset."""
 
-from collections.abc import Sequence
+import re
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from .columns import Column
+from .bmode_details import BmodeDetails
 from .details import Details
 from .errors import InputError
 from .manifest import Credit
@@ -63,111 +63,97 @@ class MapSettings(Value):
         return ("bmode", *self.entropy_maps, *self.phase_maps)
 
 
-class MapScale(Value):
-    """A stored pixel p stands for black + (white − black)·p/255."""
-
-    black: float
-    white: float
-
-    @model_validator(mode="after")
-    def _check_order(self) -> Self:
-        if self.black >= self.white:
-            raise InputError("black must be below white")
-        return self
+Pixels = Annotated[int, Field(ge=0, le=65_535, strict=True)]
+Color = Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$")] | Pixels
+"""`#rrggbb`, or the value of a pixel in a grey mask."""
 
 
-class DuplicateCounts(Value):
-    """The groups of near-duplicates, and the images in them."""
+class Margins(Value):
+    """How many pixels to cut from each edge of an image."""
 
-    groups: int
-    images: int
-    largest_group: int
-    in_other_fold: int
-    conflicting_groups: int
-
-
-class AuditSummary(Value):
-    published: bool
-    """Whether the audit is the published one of BUSI."""
-    absent_images: int
-    flags: dict[str, int]
+    top: Pixels = 0
+    bottom: Pixels = 0
+    left: Pixels = 0
+    right: Pixels = 0
 
 
-class BmodeDetails(Details):
-    images: int
-    busi_images: int
-    label_table: bool
-    masked_images: int
-    patients: int
-    images_without_patient: int
-    class_folds: dict[str, tuple[int, ...]]
-    """The number of images of each class in each fold."""
-    duplicates: DuplicateCounts
-    scales: dict[str, MapScale]
-    audit: AuditSummary | None
+class Rectangle(Value):
+    """In pixels, from the top left corner of the whole image."""
+
+    left: Pixels = 0
+    top: Pixels = 0
+    width: Annotated[Pixels, Field(ge=1)]
+    height: Annotated[Pixels, Field(ge=1)]
 
 
-class BmodeRecipe(MapSettings, Recipe):
+class SiteSettings(Value):
+    """What may differ between the sources of one dataset."""
+
+    credit: Credit | None = None
+    """For the card. BUSI and BrEaST need none, since they are known by their pixels."""
+    crop: Margins | None = None
+    blank: Annotated[tuple[Rectangle, ...], Field(max_length=100)] = ()
+    """Regions that are painted black before any map is made."""
+
+
+class BmodeRecipe(SiteSettings, MapSettings, Recipe):
+    """The settings of a dataset of B-mode images with their entropy and phase maps."""
+
     details_type: ClassVar[type[Details]] = BmodeDetails
+    free_when_extending: ClassVar[frozenset[str]] = Recipe.free_when_extending | {
+        *("credit", "sites", "classes", "carry", "duplicate_threshold"),
+        *("lesion_colors", "mask_classes", "masks_drawn_on"),
+    }
 
     kind: Literal["bmode"] = "bmode"
     duplicate_threshold: Annotated[float, Field(gt=0, le=1)] = 0.3
     """The similarity from which two images are near-duplicates. At 1, only equal pixels are."""
-    credit: Credit | None = None
-    """For the card of a collection other than BUSI, which is known by its pixels."""
+    sites: dict[str, SiteSettings] = Field(default_factory=dict)
+    """By the name of a source's folder or zip: settings that replace the recipe's own."""
+    classes: tuple[str, ...] = ()
+    """The classes that may occur. Listing them confirms rare ones, and folders of any name."""
+    carry: Annotated[tuple[str, ...], Field(max_length=64)] = ()
+    """The headings of the label table's columns to copy into the rows."""
+    lesion_colors: tuple[Color, ...] = ()
+    """The colours that mark a lesion, for masks that hold other regions too."""
+    mask_classes: dict[Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$")], str] = Field(
+        default_factory=dict
+    )
+    """The class of an image whose mask holds this colour. Of several, the last one listed."""
+    masks_drawn_on: Literal["upright", "stored"] | None = None
+    """Where an EXIF tag turns an image and not its mask: the picture that the mask was drawn on."""
+    dicom_region: bool = True
+    """Whether to cut a DICOM image to the ultrasound region that its header gives."""
+    frames_per_clip: Annotated[int, Field(ge=1, le=1000, strict=True)] = 1
+    """How many evenly spaced frames of a multi-frame DICOM file become rows."""
 
+    @model_validator(mode="after")
+    def _check_carried_names(self) -> Self:
+        if "" in self.carried_columns or len(self.carried_columns) < len(self.carry):
+            raise InputError("carry needs headings that differ in their letters or digits")
+        return self
 
-_PHASE_DESCRIPTIONS = {
-    "plane": "The image's own Fourier phase, with the dataset's mean magnitude.",
-    "axial": "Each column's own 1-D Fourier phase, with the mean magnitude of all columns.",
-    "lateral": "Each row's own 1-D Fourier phase, with the mean magnitude of all rows.",
-    "gaussian": "The image's own Fourier phase, with a Gaussian magnitude.",
-}
+    @property
+    def carried_columns(self) -> dict[str, str]:
+        """The table's heading for each carried column, by the column's name."""
+        return {"_".join(re.findall(r"[^\W_]+", each.lower())): each for each in self.carry}
 
-
-def bmode_columns(
-    recipe: BmodeRecipe, labels: Sequence[str], *, patients: bool = False, audit: bool = False
-) -> tuple[Column, ...]:
-    def text(name: str, description: str, nullable: bool = False) -> Column:
-        return Column(name=name, dtype="string", description=description, nullable=nullable)
-
-    def image(name: str, description: str) -> Column:
-        shape = (recipe.image_size, recipe.image_size)
-        return Column(name=name, dtype="image", description=description, shape=shape)
-
-    def flag(name: str, description: str) -> Column:
-        return Column(name=name, dtype="bool", description=description)
-
-    def count(name: str, description: str, minimum: int, maximum: int | None = None) -> Column:
-        return Column(
-            name=name, dtype="int32", description=description, minimum=minimum, maximum=maximum
+    def settings_of(self, site: str) -> SiteSettings:
+        """The site's own settings, with the recipe's for those that it does not give."""
+        own = self.sites.get(site, SiteSettings())
+        return SiteSettings(
+            **{key: getattr(own, key) or getattr(self, key) for key in SiteSettings.model_fields}
         )
 
-    columns = [
-        image("bmode", "The B-mode image, in grey."),
-        *(
-            image(name, f"Shannon entropy in a {window} × {window} window of the original image.")
-            for name, window in recipe.entropy_maps.items()
-        ),
-        *(image(name, _PHASE_DESCRIPTIONS[variant]) for name, variant in recipe.phase_maps.items()),
-        image("mask", "255 inside any of the image's masks, and 0 elsewhere."),
-        Column(name="label", dtype="label", description="The class.", labels=tuple(labels)),
-        text("source", "The image's name, relative to the source."),
-        text("group", "Shared by near-duplicates and by one patient's images: the first's source."),
-        count("fold", "The cross-validation fold, which decides the split.", 0, FOLDS - 1),
-        text("duplicate_group", "Shared by near-duplicates alone: the first one's source."),
-        count("duplicate_count", "How many other images share this `duplicate_group`.", 0),
-        flag("duplicate_in_other_fold", "Whether one of those lies in another fold."),
-        flag("label_conflict", "Whether one of those has another label."),
-        count("mask_count", "How many mask files were merged. With none, `mask` is blank.", 0),
-        count("width_px", "The original image's width.", 1),
-        count("height_px", "The original image's height.", 1),
-    ]
-    if patients:
-        columns.append(text("patient", "A number in place of the patient's identifier.", True))
-    if audit:
-        columns += [
-            text("audit_objection", "The audit's objections, joined by `&`; empty for none."),
-            text("audit_annotation", "What the audit saw drawn on the image or its duplicates."),
-        ]
-    return tuple(columns)
+    def like(self, model: Recipe) -> Self:
+        """This recipe with the map settings of the dataset that `--like` names."""
+        if not isinstance(model, BmodeRecipe):
+            raise InputError(f"--like needs a B-mode dataset, and this is one of {model.kind}.")
+        settings = {key: getattr(model, key) for key in MapSettings.model_fields}
+        for key, value in settings.items():
+            if key in self.model_fields_set and getattr(self, key) != value:
+                raise InputError(
+                    f"The recipe sets {key} to {getattr(self, key)}, and the dataset that --like "
+                    f"names has {value}. Remove that key from the recipe."
+                )
+        return self.model_copy(update=settings)

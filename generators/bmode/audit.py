@@ -9,8 +9,9 @@ from ...schemas.errors import InputError
 from ..plan import digest
 from ..readers.tables import read_numbered_table
 from ..splits.groups import Pair
-from .labels import FILE_HEADINGS, FileIndex
-from .layout import word_key
+from ..splits.scan_names import word_key
+from .file_index import FileIndex
+from .labels import FILE_HEADINGS
 
 _FLAGS = {"objection": ("objection", "objections"), "annotation": ("annotation", "annotations")}
 

@@ -1,131 +1,151 @@
-"""A labelled collection, with every file checked before any long work starts."""
+"""A labelled collection, with every file checked."""
 
-import hashlib
-from collections.abc import Callable, Mapping, Sequence
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Collection as Names
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypeVar
 
-import numpy as np
-
+from ...schemas.bmode import BmodeRecipe
 from ...schemas.errors import InputError
-from ...schemas.manifest import LeftOut
-from ..readers.pictures import UnreadableImage
+from ..splits.patients import repeating_key
 from ..world import World
-from .images import decode_grey, decode_mask, is_drawn, is_two_tone, resize
-from .labels import entries_from_table
-from .layout import Entry, class_names, entries_from_folders, pair_masks, word_key
+from .masks import BLACK, color_text, is_among
+from .omissions import Omission
+from .options import Options
+from .scans import Scan, ScanReader
 from .store import Store
+from .survey import MAX_IMAGES, UNPAIRED_MASK, survey_sources
 
-MAX_IMAGES = 25_000
-MAX_CLASSES = 1_000
-_ASPECT_TOLERANCE = 0.02
-
-Decoded = TypeVar("Decoded")
-
-
-class Scan(NamedTuple):
-    """What one look at an image and its masks has shown."""
-
-    height: int
-    width: int
-    pixels_digest: str
-    file_digests: dict[str, str]
-    is_two_tone: bool
+_TWO_TONE = "two-tone, as a mask is"
+_JPEG_ERROR = 3
+"""How far, in grey levels, compression may move a flat colour."""
 
 
 @dataclass(frozen=True)
 class Collection:
-    store: Store
-    entries: Sequence[Entry]
+    reader: ScanReader
     scans: Sequence[Scan]
-    file_digests: Mapping[str, str]
-    left_out: tuple[LeftOut, ...]
-    from_table: bool
+    omissions: Sequence[Omission]
+    tables: Sequence[str]
+    """The names of the label tables that were used."""
 
-    def grey(self, name: str) -> np.ndarray:
-        return self._read(name, decode_grey)
-
-    def mask(self, entry: Entry, size: int) -> np.ndarray:
-        """The union of an image's masks, as uint8 (size, size) of 0 and 255."""
-        # Masks of one size are joined before they shrink, so that no seam opens between two.
-        unions: dict[tuple[int, ...], np.ndarray] = {}
-        for name in entry.masks:
-            mask = self._read(name, decode_mask)
-            unions[mask.shape] = mask | unions.get(mask.shape, False)
-        merged = np.zeros((size, size), np.uint8)
-        for union in unions.values():
-            merged[resize(union, size, size) >= 0.5] = 255
-        return merged
-
-    def _read(self, name: str, decode: Callable[[bytes], Decoded]) -> Decoded:
-        decoded, sha256 = _decode(self.store, name, decode)
-        if sha256 != self.file_digests[name]:
-            raise InputError(f"{name!r} in {self.store.source} changed during the run.")
-        return decoded
+    @property
+    def store(self) -> Store:
+        return self.reader.store
 
 
-def read_collection(source: Path, labels: Path | None, world: World) -> Collection:
-    store, entries, left_out = world.on_root(lambda: _list(source, labels))
-    scans = world.map(lambda entry: _scan(store, entry), entries, "Checking images")
-    kept = []
-    for entry, scan in zip(entries, scans, strict=True):
-        if scan.is_two_tone and labels is None:
-            left_out.append(LeftOut(source=entry.name, reason="two-tone, as a mask is"))
-        else:
-            kept.append((entry, scan))
-    if not kept:
-        raise InputError(f"{source} holds only masks: every image is two-tone.")
-    usual = class_names(entry.label for entry, _ in kept)
-    return Collection(
-        store,
-        [entry._replace(label=usual[entry.label]) for entry, _ in kept],
-        [scan for _, scan in kept],
-        {name: sha256 for _, scan in kept for name, sha256 in scan.file_digests.items()},
-        tuple(sorted(left_out, key=lambda each: each.source)),
-        from_table=labels is not None,
+def read_collection(
+    sources: Sequence[Path],
+    recipe: BmodeRecipe,
+    options: Options,
+    world: World,
+    *,
+    known_classes: Names[str] = (),
+    is_extension: bool = False,
+    has_sites: bool = False,
+) -> Collection:
+    """List the sources, and look at every image once. Unusable files become omissions."""
+    survey = world.on_root(
+        lambda: survey_sources(
+            Store.of(*sources, has_sites=has_sites), recipe, options, known_classes, is_extension
+        )
     )
+    reader = ScanReader(survey.store, recipe)
+    scans, omissions = [], list(survey.omissions)
+    for found in world.map(reader.inspect, survey.entries, "Checking images"):
+        if isinstance(found, Omission):
+            omissions.append(found)
+        elif found[0].is_two_tone and not found[0].entry.line:
+            omissions.append(Omission(found[0].name, _TWO_TONE))
+        else:
+            scans += found
+    if len(scans) > MAX_IMAGES:
+        raise InputError(f"The clips give {len(scans):,} frames; the limit is {MAX_IMAGES:,}.")
+    _check_lesion_colors(scans, recipe)
+    filled = {each.name: each for each in _filled_masks(scans)}
+    scans = [scan for scan in scans if scan.entry.name not in filled]
+    omissions = [*_with_lost_masks(omissions, scans, survey.store), *filled.values()]
+    return Collection(reader, _without_stock_patient(scans), sorted(omissions), survey.tables)
 
 
-def _list(source: Path, labels: Path | None) -> tuple[Store, list[Entry], list[LeftOut]]:
-    store = Store.of(source)
-    layout = pair_masks(list(store.places), lambda name: _decode(store, name, is_drawn)[0])
-    if labels:
-        entries = entries_from_table(labels, store.places, layout)
-    else:
-        entries = entries_from_folders(layout)
-    if len(entries) > MAX_IMAGES:
-        raise InputError(f"{source} holds {len(entries):,} images; the limit is {MAX_IMAGES:,}.")
-    if len({word_key(entry.label) for entry in entries}) > MAX_CLASSES:
-        raise InputError(f"{labels or source} has more than {MAX_CLASSES:,} classes.")
-    used = {name for entry in entries for name in (entry.name, *entry.masks)}
-    unlabelled = "not in the label table" if labels else "outside the class folders"
-    left_out = [
-        LeftOut(source=name, reason=unlabelled if name in layout else "an unused mask")
-        for name in store.places
-        if name not in used
-    ]
-    return store, entries, left_out
-
-
-def _scan(store: Store, entry: Entry) -> Scan:
-    digests = {}
-    grey, digests[entry.name] = _decode(store, entry.name, decode_grey)
-    height, width = grey.shape
-    for name in entry.masks:
-        mask, digests[name] = _decode(store, name, decode_mask)
-        if abs(mask.shape[1] / mask.shape[0] * height / width - 1) > _ASPECT_TOLERANCE:
+def refuse_patients_in_names(scans: Sequence[Scan], store: Store) -> None:
+    """Stop if the names of images with no known patient repeat a key, and propose a pattern."""
+    cases: dict[str, dict[str, str | None]] = defaultdict(dict)
+    for entry in (scan.entry for scan in scans if not scan.collection):
+        if all(patient.is_case for patient in entry.patients):
+            case = entry.patients[0].key if entry.patients else None
+            cases[store.site_of(entry.name)][store.within_site(entry.name)] = case
+    classes = {scan.entry.label or "" for scan in scans}
+    for site, names in cases.items():
+        if found := repeating_key(names, classes):
+            first, second = found.example
             raise InputError(
-                f"The mask {name!r} is {mask.shape[1]} × {mask.shape[0]} pixels, which does not "
-                f"fit the {width} × {height} of {entry.name!r}."
+                f"The names in {store.sites[site]} repeat {found.keys:,} keys, as the names of "
+                f"patients would: {first!r} and {second!r} share one. If the keys are patients, "
+                f"give --patient-pattern {shlex.quote(found.pattern)} to keep each in one fold. "
+                "If the names hold no patient, give --no-patients."
             )
-    pixels = hashlib.sha256(f"{height} {width} ".encode() + grey.tobytes()).hexdigest()
-    return Scan(height, width, pixels, digests, is_two_tone(grey))
 
 
-def _decode(store: Store, name: str, decode: Callable[[bytes], Decoded]) -> tuple[Decoded, str]:
-    try:
-        data = store.read(name)
-        return decode(data), hashlib.sha256(data).hexdigest()
-    except UnreadableImage as error:
-        raise InputError(f"{name!r} in {store.source} is {error}. Replace or remove it.") from error
+def _check_lesion_colors(scans: Sequence[Scan], recipe: BmodeRecipe) -> None:
+    fills = [has_lesion for scan in scans for _, has_lesion in scan.mask_fills]
+    if recipe.lesion_colors and fills and not any(fills):
+        raise InputError("No mask holds any of the recipe's lesion_colors, so all would be blank.")
+
+
+def _filled_masks(scans: Sequence[Scan]) -> Iterator[Omission]:
+    """A mask of one colour is blank if that is black, or the background of other masks."""
+    backgrounds = {BLACK} | {color for scan in scans for color, drawn in scan.mask_fills if drawn}
+    for scan in scans:
+        for color, _ in scan.mask_fills:
+            if not is_among(color, backgrounds, _JPEG_ERROR):
+                problem = f"its mask is {color_text(color)} all over, which may be lesion or blank"
+                remedy = "Say which colours mark a lesion, in the recipe's lesion_colors."
+                yield Omission(scan.entry.name, "unclear mask", problem, remedy)
+
+
+def _with_lost_masks(
+    omissions: Sequence[Omission], scans: Sequence[Scan], store: Store
+) -> Iterator[Omission]:
+    """A mask without an image, beside an image without a mask, would leave that one blank."""
+    bare, masked = defaultdict(list), set()
+    for entry in (scan.entry for scan in scans):
+        if entry.masks or entry.outlines:
+            masked.add(store.site_of(entry.name))
+        else:
+            bare[store.site_of(entry.name)].append(entry.name)
+    lost = {each for each in omissions if each.reason in (UNPAIRED_MASK, _TWO_TONE)}
+    counts = Counter(store.site_of(each.name) for each in lost)
+    remedy = "Name each mask after its image, as x_mask.png, or in a table's `mask` column."
+    for each in omissions:
+        site = store.site_of(each.name)
+        if each not in lost or site not in bare:
+            yield each
+        elif site not in masked and 2 * counts[site] >= len(bare[site]):
+            raise InputError(
+                f"{store.sites[site]} holds masks such as {each.name!r}, and none belongs to an "
+                f"image such as {bare[site][0]!r}. {remedy}"
+            )
+        elif site not in masked and each.reason == _TWO_TONE:
+            yield each  # A few such pictures, in a source without masks, are logos or diagrams.
+        else:
+            problem = f"it is a mask of no image, while {bare[site][0]!r} has no mask"
+            yield each._replace(problem=problem, remedy=remedy)
+
+
+def _without_stock_patient(scans: Sequence[Scan]) -> list[Scan]:
+    """An anonymiser may write one identifier into every header. A table then knows better."""
+    stock = {each for scan in scans for each in scan.entry.patients if each.source == "dicom"}
+    entries = [scan.entry for scan in scans if stock.intersection(scan.entry.patients)]
+    if len(stock) != 1 or any(len(entry.patients) == 1 for entry in entries):
+        return list(scans)
+    return [
+        scan._replace(
+            entry=scan.entry._replace(
+                patients=tuple(p for p in scan.entry.patients if p not in stock)
+            )
+        )
+        for scan in scans
+    ]

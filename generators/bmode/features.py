@@ -11,12 +11,14 @@ import numpy as np
 from PIL import Image, ImageOps
 from pydantic import ValidationError
 
-from ...schemas.bmode import MapScale, MapSettings
+from ...schemas.bmode import MapSettings
+from ...schemas.bmode_details import MapScale
 from ...schemas.errors import InputError
 from ...schemas.value import Value, explain
-from ..readers.pictures import UnreadableImage, read_image_bytes
+from ..readers.pictures import UnreadableImage, read_image_bytes, resize
 from .entropy import local_entropy
-from .images import decode_grey, resize
+from .frames import ImageFile, Redaction
+from .images import decode_grey
 from .phase import magnitude_shape, on_transform_grid, phase_image
 
 MAPS_FOLDER = "feature_maps"
@@ -130,7 +132,8 @@ def _as_grey(image: AnyImage) -> np.ndarray:
         upright.save(buffer, "PNG" if upright.has_transparency_data else "TIFF")
         return decode_grey(buffer.getvalue())
     try:
-        return decode_grey(read_image_bytes(os.fspath(image)))
+        file = ImageFile.of(read_image_bytes(os.fspath(image)))
+        return file.frame(file.spaced_frames(1)[0], Redaction()).grey()
     except UnreadableImage as error:
         raise InputError(f"{image} is {error}.") from error
 

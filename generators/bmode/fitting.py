@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ...schemas.bmode import MapScale, MapSettings
+from ...schemas.bmode import MapSettings
+from ...schemas.bmode_details import MapScale
 from ..world import World
 from .entropy import max_entropy_bits
 from .features import FeatureMaps, phase_values

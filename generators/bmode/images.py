@@ -1,9 +1,7 @@
-"""B-mode images and their masks, as arrays."""
-
-import io
+"""B-mode images as arrays of grey levels."""
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from ..readers.pictures import UnreadableImage, decode_picture
 
@@ -15,7 +13,10 @@ DIMMEST_DEEP_PEAK = 16
 
 def decode_grey(data: bytes) -> np.ndarray:
     """The picture as uint8 (height, width). Colour, such as Doppler, becomes ITU-R 601 luma."""
-    picture = decode_picture(data)
+    return as_grey(decode_picture(data))
+
+
+def as_grey(picture: Image.Image) -> np.ndarray:
     if picture.mode != "F":
         return np.asarray(picture.convert("L"))
     values = np.asarray(picture)
@@ -26,7 +27,7 @@ def decode_grey(data: bytes) -> np.ndarray:
 
 
 def is_two_tone(grey: np.ndarray) -> bool:
-    """Black and one tone, but for the edges that JPEG or resizing leave."""
+    """Whether the picture is black and one tone, but for the edges that JPEG or resizing leave."""
     dark, lit = (np.mean(each) for each in (grey <= grey.max() / 32, grey > grey.max() * 0.875))
     return bool(dark and lit and dark + lit >= 1 - MAX_EDGE_SHARE)
 
@@ -35,22 +36,3 @@ def is_drawn(data: bytes) -> bool:
     """Whether the file holds a few flat tones, as a mask does and a scan never does."""
     values = np.atleast_3d(np.asarray(decode_picture(data))).max(axis=2)
     return is_two_tone(values) or len(np.unique(values)) <= MAX_DRAWN_TONES
-
-
-def decode_mask(data: bytes) -> np.ndarray:
-    """True wherever the mask is not black, whatever value or colour it gives a lesion."""
-    values = np.atleast_3d(np.asarray(decode_picture(data))).max(axis=2)
-    stored = Image.open(io.BytesIO(data))
-    # JPEG leaves faint ripples around every edge.
-    marked = values > (values.max() / 2 if stored.format in ("JPEG", "MPO") else 0)
-    if not stored.has_transparency_data:
-        return marked
-    drawn = np.asarray(ImageOps.exif_transpose(stored).convert("RGBA").getchannel("A")) > 0
-    is_black_on_clear = not drawn.all() and not (marked & drawn).any()
-    return drawn if is_black_on_clear else marked & drawn
-
-
-def resize(values: np.ndarray, height: int, width: int) -> np.ndarray:
-    """Bilinear, with antialiasing, in float32. It never leaves the range of its input."""
-    image = Image.fromarray(values.astype(np.float32))
-    return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))

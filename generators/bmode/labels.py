@@ -1,149 +1,273 @@
-"""Label tables, and finding the files that a table names."""
+"""Label tables: a row for each image, with its class, its patient and its masks."""
 
-import os
+import posixpath
 import re
+import shlex
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from ...schemas.errors import InputError
+from ..readers.cells import identifier, is_error_cell
 from ..readers.pictures import IMAGE_SUFFIXES
-from ..readers.tables import heading_key, read_headings, read_numbered_table, read_table
-from ..splits.patients import CASE_HEADINGS, MAY_BE_PERSON, PERSON_HEADINGS
-from .layout import Entry, Layout, word_key
+from ..readers.tables import Headings, heading_key, read_headings, read_numbered_table
+from ..splits.patients import (
+    CASE_HEADINGS,
+    NOT_GIVEN,
+    PERSON_HEADINGS,
+    may_identify_patients,
+    patient_key,
+)
+from ..splits.scan_names import given_split, word_key
+from .entries import Entry, Patient
+from .file_index import FileIndex
+from .layout import Layout
+from .omissions import Omission
+from .options import Options
 
 FILE_HEADINGS = (
     *("file", "filename", "file path", "image file", "image filename", "image path"),
     *("image name", "image", "path", "image id", "name", "id"),
 )
-_REQUIRED = {
-    "file": FILE_HEADINGS,
-    "label": ("label", "class", "classification", "pathology", "diagnosis", "category"),
-}
-_OPTIONAL = {
-    "patient": (*PERSON_HEADINGS, *CASE_HEADINGS),
-    "mask": (
-        *("mask", "masks", "mask file", "mask filename", "mask path", "mask name"),
-        *("mask tumor filename", "segmentation"),
-    ),
-}
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null"}
-_NOT_GIVEN = {*_MISSING, "-", "–", "—", "?", "none", "unknown"}
-"""A class may be called any of these but the missing ones."""
+_LABEL_HEADINGS = ("label", "class", "classification", "pathology", "diagnosis", "category")
+_MASK_HEADINGS = (
+    *("mask", "masks", "mask file", "mask filename", "mask path", "mask name"),
+    *("mask tumor filename", "segmentation"),
+)
+_SPLIT_HEADINGS = ("split", "set", "subset", "partition")
+_ONE_HOT_HEADINGS = ("benign", "malignant")
+_ROBOFLOW_TABLE = "_classes.csv"
+_NO_LABEL = {"", "na", "n/a", "nan", "null", "unlabeled"}
+"""A class may be called `none` or `unknown`, although a patient may not."""
+
+_Rows = dict[str, dict[str, str]]
+"""By the table's name and the line: the cells of a row, by their role or their heading's key."""
 
 
-class FileIndex:
-    """Finds a file by the end of its path, with either slash, in any case, suffix or not."""
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    name: str
+    """For messages. The files of a table inside a source are first sought beside it."""
+    required: Headings
+    headings: Mapping[str, str]
+    """As written, by their keys. A heading that is used twice is left out."""
 
-    def __init__(self, names: Iterable[str]) -> None:
-        self._by_ending: dict[tuple[str, ...], list[str]] = defaultdict(list)
-        for name in names:
-            parts = _parts(name)
-            for last in (parts[-1], os.path.splitext(parts[-1])[0]):
-                for start in range(len(parts)):
-                    self._by_ending[(*parts[start:-1], last)].append(name)
-
-    def find(self, written: str, where: str) -> str | None:
-        parts = _parts(written)
-        for start in range(len(parts)):
-            names = self._by_ending.get(parts[start:], [])
-            # Folders that the table names may lie above the source, but may not contradict it.
-            names = [name for name in names if not start or _agree(parts, _parts(name))]
-            if len(names) > 1 and written in names:
-                return written
-            if len(names) > 1:
-                raise InputError(
-                    f"{where}: {written!r} could be {names[0]!r} or {names[1]!r}. "
-                    "Give its path inside the source."
+    @classmethod
+    def of(cls, path: Path, name: str, options: Options) -> "Table | None":
+        """None if the file has no heading for the images, or says nothing else about them."""
+        others = (*_patient_headings(options), *CASE_HEADINGS, *_MASK_HEADINGS, *_ONE_HOT_HEADINGS)
+        demands: list[Headings] = [{"label": _LABEL_HEADINGS}, {"other": others}]
+        if path.name == _ROBOFLOW_TABLE:
+            demands = [{}]
+        for demand in demands:
+            required = {"file": FILE_HEADINGS, **demand}
+            if written := read_headings(path, required):
+                uses = Counter(map(heading_key, written))
+                sheets = max(uses[key] for key in map(heading_key, FILE_HEADINGS))
+                keys = {heading_key(each): each for each in written}
+                return cls(
+                    path, name, required, {k: keys[k] for k in keys if k and uses[k] <= sheets}
                 )
-            if names:
-                return names[0]
+        return None
+
+    def heading(self, choices: Sequence[str]) -> str | None:
+        """The key of the first of these headings that the table has."""
+        return next((key for key in map(heading_key, choices) if key in self.headings), None)
+
+    @property
+    def names_patients(self) -> bool:
+        return bool(self.heading((*PERSON_HEADINGS, *CASE_HEADINGS)))
+
+
+def read_label_table(
+    table: Table, layout: Layout, carried: Mapping[str, str], options: Options
+) -> tuple[list[Entry], list[Omission]]:
+    """One entry for each image that the table names. A row for each lesion is merged.
+
+    `carried` gives the heading of each column to copy. An entry's label is None if the table has
+    no classes.
+    """
+    roles = {
+        "file": FILE_HEADINGS,
+        "label": _LABEL_HEADINGS,
+        "mask": _MASK_HEADINGS,
+        "split": _SPLIT_HEADINGS,
+        "person": _patient_headings(options),
+        "case": CASE_HEADINGS,
+    }
+    every_column = {f"/{key}": (heading,) for key, heading in table.headings.items()}
+    rows = {
+        f"{table.name}, line {line}": row
+        for line, row in read_numbered_table(table.path, table.required, roles | every_column)
+        if any(row[role] for role in roles)
+    }
+    private = {table.heading(roles[role]) for role in ("file", "mask", "person", "case")}
+    for heading in carried.values():
+        if heading_key(heading) in {*private, *map(heading_key, PERSON_HEADINGS)}:
+            raise InputError(
+                f"The column {heading!r} names files or patients, so it is not carried."
+            )
+    classes = [] if table.heading(_LABEL_HEADINGS) else _one_hot_columns(table, rows)
+    has_labels = bool(classes or table.heading(_LABEL_HEADINGS))
+    patients = _patients(rows)
+    files = _Files(table, layout)
+    entries: dict[str, Entry] = {}
+    omissions = []
+    for where, row in rows.items():
+        name = files.image(row["file"], where)
+        if name is None:
+            problem = f"{where} names it, and the source holds no such image"
+            omissions.append(Omission(row["file"], "in the label table, but missing", problem))
+            continue
+        if name not in layout.masks:
+            continue  # A table made from a listing of the folder names the masks too.
+        label = _label(row, classes, table)
+        masks = {written: files.mask(written, name, where) for written in _mask_names(row["mask"])}
+        if has_labels and (word_key(label) in _NO_LABEL or is_error_cell(label)):
+            problem = f"{where} gives it no single class" + (f", but {label}" if label else "")
+            omissions.append(Omission(name, "no class", problem))
+        elif lost := [written for written, mask in masks.items() if mask is None]:
+            problem = f"{where} names its mask {lost[0]!r}, and the source holds no such mask"
+            omissions.append(Omission(name, "its mask is missing", problem))
+        else:
+            entry = Entry(
+                name,
+                label if has_labels else None,
+                tuple(filter(None, masks.values())),
+                patients=patients[where],
+                split=given_split([row["split"]]),
+                carried=tuple(
+                    (column, row[f"/{key}"])
+                    for column, heading in carried.items()
+                    if (key := table.heading([heading]))
+                ),
+                line=where,
+            )
+            entries[name] = _merged(entries.get(name, entry), entry)
+    if entries and not options.no_patients:
+        _refuse_unread_patients(
+            table, rows, patients, {*map(table.heading, roles.values()), *classes}
+        )
+    if both := sorted(entries.keys() & {mask for each in entries.values() for mask in each.masks}):
+        raise InputError(f"{table.name} names {both[0]!r} both as an image and as a mask.")
+    unusable = {each.name for each in omissions}
+    return [
+        entry._replace(masks=entry.masks or layout.masks[name])
+        for name, entry in sorted(entries.items())
+        if name not in unusable
+    ], omissions
+
+
+class _Files:
+    """Finds the images and the masks that one table names."""
+
+    def __init__(self, table: Table, layout: Layout) -> None:
+        self._folder, self._layout = posixpath.dirname(table.name), layout
+        paired = [mask for masks in layout.masks.values() for mask in masks]
+        self._images = FileIndex(layout.masks)
+        self._masks = FileIndex({*paired, *layout.unpaired, *layout.other_regions})
+
+    def image(self, written: str, where: str) -> str | None:
+        beside = posixpath.join(self._folder, written)
+        if beside in self._layout.masks:
+            return beside
+        return self._images.find(written, where) or self._masks.find(written, where)
+
+    def mask(self, written: str, image: str, where: str) -> str | None:
+        """A mask may have its image's own name, so the files known to be masks come first."""
+        for index in (FileIndex(self._layout.masks[image]), self._masks, self._images):
+            if (name := index.find(written, where)) and name != image:
+                return name
         return None
 
 
-def entries_from_table(table: Path, names: Iterable[str], layout: Layout) -> list[Entry]:
-    """One entry for each image that the table names. A row for each lesion is merged."""
-    images, files = FileIndex(layout), FileIndex(names)
-    entries: dict[str, Entry] = {}
-    blank_patients = []
-    for line, row in read_numbered_table(table, _REQUIRED, _OPTIONAL):
-        where = f"{table}, line {line}"
-        name = images.find(row["file"], where) or _existing(files, row["file"], where)
-        label = " ".join(unicodedata.normalize("NFC", row["label"]).split())
-        if name not in layout:
-            # A table made from a listing of the folder names the masks too.
-            continue
-        if word_key(label) in _MISSING:
-            raise InputError(f"{where}: {row['file']!r} has no label.")
-        patient = _patient(row["patient"])
-        if not row["patient"]:
-            blank_patients.append(where)
-        earlier = entries.get(name, Entry(name, label, (), patient))
-        if (word_key(earlier.label), earlier.patient) != (word_key(label), patient):
-            raise InputError(f"{where}: {name!r} is listed above with another label or patient.")
-        masks = {*earlier.masks, *_masks(files, row["mask"], where)}
-        entries[name] = earlier._replace(masks=tuple(sorted(masks)))
-    if not entries:
-        raise InputError(f"{table} names no image.")
-    has_patients = any(entry.patient for entry in entries.values())
-    if has_patients and blank_patients:
-        raise InputError(
-            f"{blank_patients[0]}: the patient is blank, which may mean unknown, or the one above, "
-            "as in a merged cell. Write the patient on every row, or n/a."
-        )
-    _refuse_unread_patients(table, has_patients)
-    listed_masks = {mask for entry in entries.values() for mask in entry.masks}
-    if both := sorted(listed_masks & entries.keys()):
-        raise InputError(f"{table} names {both[0]!r} both as an image and as a mask.")
+def _patient_headings(options: Options) -> tuple[str, ...]:
+    return (options.patient_column, *PERSON_HEADINGS) if options.patient_column else PERSON_HEADINGS
+
+
+def _one_hot_columns(table: Table, rows: _Rows) -> list[str]:
+    """The keys of the columns that each hold 1 for the images of one class."""
+    if table.path.name != _ROBOFLOW_TABLE and not all(
+        table.heading([h]) for h in _ONE_HOT_HEADINGS
+    ):
+        return []
     return [
-        entry._replace(masks=entry.masks or layout[name]) for name, entry in sorted(entries.items())
+        key
+        for key in table.headings
+        if all(re.fullmatch(r"[01](\.0)?", row[f"/{key}"]) for row in rows.values())
     ]
 
 
-def _refuse_unread_patients(table: Path, has_patients: bool) -> None:
-    """To pass over a column that joins the images of one patient would let them cross the folds."""
-    headings = {heading_key(each): each for each in read_headings(table, _REQUIRED)}
-    if has_patients and headings.keys() & set(map(heading_key, PERSON_HEADINGS)):
-        return
-    for heading in (headings[key] for key in headings if MAY_BE_PERSON.search(key)):
-        first_group: dict[str, str] = {}
-        for row in read_table(table, _REQUIRED, _OPTIONAL | {"other": (heading,)}):
-            other, group = _patient(row["other"]), _patient(row["patient"]) or row["file"]
-            if other and first_group.setdefault(other, group) != group:
-                raise InputError(
-                    f"{table} has a column {heading!r}, whose values repeat. Head it 'patient' "
-                    "if it identifies patients, and otherwise rename or remove it."
-                )
+def _label(row: Mapping[str, str], one_hot: Sequence[str], table: Table) -> str:
+    hot = [table.headings[key] for key in one_hot if float(row[f"/{key}"])]
+    written = hot[0] if len(hot) == 1 else row["label"]
+    # A spreadsheet may turn the class 1 into 1.0 on some rows.
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(unicodedata.normalize("NFC", written).split()))
 
 
-def _parts(path: str) -> tuple[str, ...]:
-    plain = unicodedata.normalize("NFKC", path).casefold()
-    return tuple(part.strip() for part in re.split(r"[/\\]", plain) if part not in ("", "."))
-
-
-def _agree(written: tuple[str, ...], name: tuple[str, ...]) -> bool:
-    return all(a == b for a, b in zip(written[-2::-1], name[-2::-1], strict=False))
-
-
-def _existing(files: FileIndex, written: str, where: str) -> str:
-    if name := files.find(written, where):
-        return name
-    raise InputError(f"{where}: the source holds no image file {written!r}.")
-
-
-def _masks(files: FileIndex, cell: str, where: str) -> list[str]:
-    if cell.casefold() in _NOT_GIVEN:
+def _mask_names(cell: str) -> list[str]:
+    if cell.casefold() in NOT_GIVEN:
         return []
     listed = [part.strip() for part in re.split(r"[;&|,\n]", cell) if part.strip()]
-    is_list = all(part.lower().endswith(IMAGE_SUFFIXES) for part in listed)
-    return [_existing(files, part, where) for part in (listed if is_list else [cell])]
+    return listed if all(part.lower().endswith(IMAGE_SUFFIXES) for part in listed) else [cell]
 
 
-def _patient(cell: str) -> str | None:
-    """Spreadsheets turn 007 into 7 or 7.0. Joining two patients is safe; parting one is not."""
-    patient = word_key(cell).replace(" ", "")
-    if patient in _NOT_GIVEN:
-        return None
-    number = re.fullmatch(r"'?(\d+)(?:[.,]0+)?", patient)
-    return (number[1].lstrip("0") or "0") if number else patient
+def _patients(rows: _Rows) -> dict[str, tuple[Patient, ...]]:
+    """Each row's patient, from the column for people or, if that is empty, the one for cases."""
+    for role in ("person", "case"):
+        keys = {where: patient_key(identifier(row[role], where)) for where, row in rows.items()}
+        if not any(keys.values()):
+            continue
+        if blank := [where for where, row in rows.items() if not row[role]]:
+            raise InputError(
+                f"{blank[0]}: the patient is blank, which may mean unknown, or the one above, "
+                "as in a merged cell. Write the patient on every row, or n/a."
+            )
+        return {
+            where: (Patient(key, "table", is_case=role == "case"),) if key else ()
+            for where, key in keys.items()
+        }
+    return dict.fromkeys(rows, ())
+
+
+def _merged(earlier: Entry, entry: Entry) -> Entry:
+    said = [(word_key(each.label or ""), each.patients, each.split) for each in (earlier, entry)]
+    if said[0] != said[1]:
+        raise InputError(
+            f"{entry.line}: {entry.name!r} is listed above with another label, patient or split."
+        )
+    carried = tuple(
+        (column, old if new in (old, *old.split("&"), "") else f"{old}&{new}".lstrip("&"))
+        for (column, old), (_, new) in zip(earlier.carried, entry.carried, strict=True)
+    )
+    return earlier._replace(masks=tuple(sorted({*earlier.masks, *entry.masks})), carried=carried)
+
+
+def _refuse_unread_patients(
+    table: Table,
+    rows: _Rows,
+    patients: Mapping[str, tuple[Patient, ...]],
+    used: set[str | None],
+) -> None:
+    """To pass over a column that joins the images of one patient would let them cross the folds."""
+    if any(not patient.is_case for each in patients.values() for patient in each):
+        return
+    groups = [
+        patients[where][0].key if patients[where] else row["file"] for where, row in rows.items()
+    ]
+
+    def suspects() -> Iterator[str]:
+        for key, heading in table.headings.items():
+            values = [row[f"/{key}"] for row in rows.values()]
+            if key not in used and may_identify_patients(heading, values, groups):
+                yield heading
+
+    if headings := list(suspects()):
+        raise InputError(
+            f"In {table.name}, the values under {' and '.join(map(repr, headings))} repeat, as "
+            "those of one patient's images would. If that is the patient, give --patient-column "
+            f"{shlex.quote(headings[0])}. If no column is, give --no-patients."
+        )

@@ -1,123 +1,141 @@
-"""What file and folder names say: which files are masks, whose they are, and each image's class."""
+"""Which of a collection's files are masks, and whose masks they are."""
 
 import posixpath
 import re
-import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from pathlib import PurePosixPath
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ...schemas.errors import InputError
+from ..splits.scan_names import GAP, IMAGE_FOLDER, without_suffix
 
-_GAP = r"[\s_.-]"
-_MASK_WORD = re.compile(rf"{_GAP}*(?<![a-z])masks?(?![a-z]){_GAP}*")
+_MASK_WORD = re.compile(rf"{GAP}*(?<![a-z])masks?(?![a-z]){GAP}*")
 # These words also occur in the names of images, so they count only beside an image without them,
 # and only for a file whose pixels are a mask's.
 _MASK_ENDING = re.compile(
-    rf"{_GAP}+(?:seg|segmentation|gt|anno|label|tumou?r|lesion|other){_GAP}?\d*$"
+    rf"{GAP}+(?:seg|segmentation|gt|anno|label|roi|tumou?r|lesion|(other)){GAP}?\d*$"
 )
+_MASK_BEGINNING = re.compile(rf"^(?:seg|segmentation|gt|anno|label|roi){GAP}*(?![a-z])")
 _MASK_FOLDER = re.compile(
-    rf"(?:(.*?){_GAP}+)??(?:masks?|gt|ground{_GAP}?truths?|segmentations?|annotations?|labels?)"
+    rf"(?:(.*?){GAP}+)??(?:masks?|gt|ground{GAP}?truths?|segmentations?|annotations?|labels?)"
 )
-_WITH = re.compile(rf"{_GAP}(with|and){_GAP}")
-_IMAGE_FOLDER = re.compile(r"images?|imgs?|originals?", re.IGNORECASE)
-_SPLIT_FOLDER = re.compile(
-    rf"(train(ing)?|val(id(ation)?)?|test(ing)?)({_GAP}?(set|data))?", re.IGNORECASE
-)
+_WITH = re.compile(rf"{GAP}(with|and){GAP}")
+_IMAGE_WORD = re.compile(rf"{GAP}*(?<![a-z])(?:image|img|us|scan|bmode|_0000)$")
+_LEADING_WORD = re.compile(rf"^[a-z]+(?:{GAP}+|(?=\d))")
+_MOST_FOLDERS_TO_SAMPLE = 50
+
+_Key = tuple[str, ...]
+"""A file's folders and then its stem, without the words that tell a mask from an image."""
 
 
-class Entry(NamedTuple):
-    """One image, with what its folder or its row in a table says of it."""
-
-    name: str
-    label: str
-    masks: tuple[str, ...] = ()
-    patient: str | None = None
-
-
-Layout = dict[str, tuple[str, ...]]
-"""The masks of each file that is not itself a mask."""
+class Layout(NamedTuple):
+    masks: dict[str, tuple[str, ...]]
+    """The lesion masks of each file that is not itself a mask."""
+    unpaired: list[str]
+    """Masks that belong to no image."""
+    other_regions: list[str]
+    """Masks such as `x_other1.png`, which mark something besides the lesion."""
 
 
-def pair_masks(names: Sequence[str], is_drawn: Callable[[str], bool] = lambda _: True) -> Layout:
-    """Masks are `x_mask.png`, `x_mask_1.png`, `mask_x.png`, or lie in a folder such as `masks`."""
-    # The folders that hold everything may have any name, and Dataset_BUSI_with_GT holds both kinds.
-    shared = len(PurePosixPath(posixpath.commonpath(list(map(posixpath.dirname, names)))).parts)
-    keys: dict[str, tuple[str, ...]] = {}
-    masks = set()
+def pair_masks(names: Sequence[str], is_drawn: Callable[[str], bool]) -> Layout:
+    """Masks are `x_mask.png` or `mask_x.png`, or lie in a folder of masks under the image's name.
+
+    `is_drawn` tells from a file's pixels whether it is a mask, where its name leaves that open.
+    """
+    keys, masks = _keys(names)
+    masks |= _in_drawn_folders([name for name in names if name not in masks], is_drawn)
+    image_keys = {keys[name] for name in names if name not in masks}
+    other_regions = []
     for name in names:
-        path = PurePosixPath(name.casefold())
+        *place, stem = keys[name]
+        ending = _MASK_ENDING.search(stem)
+        if not ending or (name in masks and keys[name] in image_keys):
+            continue
+        shortened = (*place, stem[: ending.start()])
+        if name in masks or (shortened in image_keys and is_drawn(name)):
+            keys[name] = shortened
+            masks.add(name)
+            if ending[1]:
+                other_regions.append(name)
+    images = [name for name in names if name not in masks]
+    masks.difference_update(other_regions)
+    by_key = defaultdict(list)
+    for name in names:
+        if name in masks:
+            by_key[keys[name]].append(name)
+    image_keys = {keys[name] for name in images}
+    for mask_key, image_key in _loose_pairs(by_key.keys(), image_keys).items():
+        by_key[image_key] += by_key.pop(mask_key)
+    return Layout(
+        {name: tuple(by_key.get(keys[name], ())) for name in images},
+        [name for key, group in by_key.items() if key not in image_keys for name in group],
+        other_regions,
+    )
+
+
+def _keys(names: Sequence[str]) -> tuple[dict[str, _Key], set[str]]:
+    """Each file's key, and the files whose names say that they are masks."""
+    # The folders that hold everything may have any name, and Dataset_BUSI_with_GT holds both kinds.
+    shared = len(posixpath.commonprefix([name.split("/")[:-1] for name in names]))
+    keys, infixed, masks = {}, {}, set()
+    for name in names:
+        *folders, stem = without_suffix(name).casefold().split("/")
         place = []
-        for folder in path.parent.parts[shared:]:
+        for folder in folders[shared:]:
             if (match := _MASK_FOLDER.fullmatch(folder)) and not _WITH.search(folder):
                 masks.add(name)
                 folder = match[1] or "images"
-            if not _IMAGE_FOLDER.fullmatch(folder):
+            if not IMAGE_FOLDER.fullmatch(folder):
                 place.append(folder)
-        before, *after = _MASK_WORD.split(path.stem, maxsplit=1)
+        before, *after = _MASK_WORD.split(stem, maxsplit=1)
         if after:
             masks.add(name)
         keys[name] = (*place, before or "".join(after))
-    image_keys = {keys[name] for name in names if name not in masks}
-    namesakes = defaultdict(list)
-    for key in image_keys:
-        for depth in range(len(key) - 1):
-            namesakes[(*key[:depth], key[-1])].append(key)
-    by_key = defaultdict(list)
+        if before and after:
+            infixed[name] = [(*place, f"{before}{gap}{after[0]}") for gap in "_- "]
+    # In x_mask_1 the number counts the masks of x. In us_mask_7 it is part of the image's name.
+    images = {key for name, key in keys.items() if name not in masks}
+    for name, others in infixed.items():
+        keys[name] = next((key for key in (keys[name], *others) if key in images), keys[name])
+    return keys, masks
+
+
+def _in_drawn_folders(names: Sequence[str], is_drawn: Callable[[str], bool]) -> set[str]:
+    """The files of folders such as `roi`, whose name says nothing and whose pixels are masks'."""
+    folders = defaultdict(list)
     for name in names:
-        *place, stem = keys[name]
-        shortened = (*place, _MASK_ENDING.sub("", stem))
-        if shortened != keys[name] and shortened in image_keys and is_drawn(name):
-            by_key[shortened].append(name)
-            masks.add(name)
-        elif name in masks:
-            # One folder of masks may serve all class folders, where only one image has that name.
-            below = [] if keys[name] in image_keys else namesakes[keys[name]]
-            by_key[below[0] if len(below) == 1 else keys[name]].append(name)
-    return {name: tuple(by_key.get(keys[name], ())) for name in names if name not in masks}
-
-
-def entries_from_folders(layout: Layout) -> list[Entry]:
-    """The images of the class folders. Those beside or above these folders have no class."""
-    places = {
-        name: tuple(
-            part
-            for part in name.split("/")[:-1]
-            if not (_IMAGE_FOLDER.fullmatch(part) or _SPLIT_FOLDER.fullmatch(part))
-        )
-        for name in layout
+        folders[posixpath.dirname(name)].append(name)
+    if not 1 < len(folders) <= _MOST_FOLDERS_TO_SAMPLE:
+        return set()
+    drawn = {
+        name
+        for files in folders.values()
+        if all(map(is_drawn, files[:: max(1, len(files) // 3)]))
+        for name in files
     }
-    parents = Counter(place[:-1] for place in places.values() if place)
-    parent = parents.most_common(1)[0][0] if parents else ()
-    entries = []
-    for name, place in places.items():
-        if place and place[:-1] == parent:
-            entries.append(Entry(name, place[-1], layout[name]))
-        elif place != parent[: len(place)]:
-            other = next(name for name, place in places.items() if place and place[:-1] == parent)
-            raise InputError(
-                f"The folders of {name!r} and {other!r} do not lie side by side, so it is unclear "
-                "which folder is the class. Give one folder for each class, or --labels TABLE."
-            )
-    if len({word_key(entry.label) for entry in entries}) < 2:
-        raise InputError(
-            "The source does not have two or more class folders with images in them. "
-            "Give the folder that holds one folder for each class, or --labels TABLE."
-        )
-    return entries
+    return drawn if len(drawn) < len(names) else set()
 
 
-def word_key(word: str) -> str:
-    """The same for words that differ in case, width, invisible characters or a full stop."""
-    spaced = " ".join(unicodedata.normalize("NFKC", word).casefold().split())
-    return "".join(filter(str.isprintable, spaced)).rstrip(".")
+def _loose_pairs(mask_keys: Iterable[_Key], image_keys: set[_Key]) -> Mapping[_Key, _Key]:
+    """For masks whose key is no image's: the one image without a mask that they can belong to.
 
-
-def class_names(labels: Iterable[str]) -> dict[str, str]:
-    """For each label as written, the commonest spelling of those with the same `word_key`."""
-    counts = Counter(labels)
-    usual: dict[str, str] = {}
-    for label in sorted(sorted(counts, reverse=True), key=lambda label: -counts[label]):
-        usual.setdefault(word_key(label), label)
-    return {label: usual[word_key(label)] for label in counts}
+    That covers one folder of masks for all class folders, and `mask_7.png` for `us_7.png`.
+    """
+    mask_keys = list(mask_keys)
+    places = {key[:-1] for key in image_keys}
+    folders = {folder for place in places for folder in place}
+    exact, loose = defaultdict(list), defaultdict(list)
+    for key in sorted(image_keys.difference(mask_keys)):
+        exact[key[-1]].append(key)
+        for stem in {_LEADING_WORD.sub("", key[-1]), _IMAGE_WORD.sub("", key[-1])} - {key[-1]}:
+            loose[stem].append(key)
+    pairs = {}
+    for key in mask_keys:
+        if key in image_keys:
+            continue
+        stem, named = _MASK_BEGINNING.sub("", key[-1]), folders.intersection(key[:-1])
+        for namesakes in (exact[key[-1]], exact[stem], loose[stem]):
+            if fitting := [each for each in namesakes if named <= set(each[:-1])]:
+                if len(fitting) == 1:
+                    pairs[key] = fitting[0]
+                break
+    return pairs

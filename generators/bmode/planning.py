@@ -4,28 +4,21 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
-
-from ...schemas.bmode import (
-    FOLDS,
-    SPLIT_FOLDS,
-    AuditSummary,
-    BmodeDetails,
-    BmodeRecipe,
-    DuplicateCounts,
-    MapSettings,
-    bmode_columns,
-)
+from ...schemas.bmode import BmodeRecipe, MapSettings
 from ...schemas.errors import InputError
-from ...schemas.manifest import Provenance
+from ...schemas.recipe import SPLITS
+from ..exclusions import Exclusions
 from ..plan import Plan, Row, digest, seeded_rng
-from ..splits.scan_groups import Grouping, group_images
+from ..previous import Previous
 from ..world import World
-from .audit import Audit, read_audit
-from .collection import Collection, read_collection
-from .credits import BUSI, BUSI_AUDIT_FINGERPRINT, count_busi_images
-from .features import FeatureMaps
+from .draft import Draft, draft_dataset
+from .features import MAPS_FOLDER, FeatureMaps
 from .fitting import fit_feature_maps
+from .options import Options, compiled
+from .report import key_of, notes_on, provenance_of
+from .scans import Scan
+
+_NO_EXCLUSIONS = Exclusions()
 
 
 def plan_bmode(
@@ -33,133 +26,104 @@ def plan_bmode(
     sources: Sequence[Path],
     world: World,
     *,
-    labels: Path | None = None,
+    labels: Path | str | Sequence[Path | str] = (),
     audit: Path | None = None,
+    patient_pattern: str | None = None,
+    patient_column: str | None = None,
+    no_patients: bool = False,
+    class_pattern: str | None = None,
+    keep_names: bool = False,
+    keep_splits: bool = False,
+    skip_unusable: bool = False,
+    like: Previous | None = None,
+    previous: Previous | None = None,
+    exclude: Exclusions = _NO_EXCLUSIONS,
 ) -> Plan:
-    """Read one folder or zip, group its images into folds, and fit the maps to the train split."""
-    if len(sources) != 1:
-        raise InputError(f"B-mode data comes from one folder or zip, not {len(sources)}.")
-    collection = read_collection(sources[0], labels, world)
-    entries = collection.entries
-    names = [entry.name for entry in entries]
-    audited = world.on_root(lambda: read_audit(audit, names)) if audit else None
-    grouping = group_images(collection, recipe, audited.pairs if audited else (), world)
+    """Read the sources, group their images into folds, and fit the maps to the train split.
 
+    Args:
+        recipe: The maps to make, and how to read the images.
+        sources: Folders or zips. With several, each is a `site`.
+        world: The ranks that share the work. Call this on every one.
+        labels: One or more tables of files, classes, patients and masks.
+        audit: A table of known duplicates, in the form of BUSI's published audit.
+        patient_pattern: A regular expression whose first group, in a file's name, is the patient.
+        patient_column: The heading of the table's column that identifies the patient.
+        no_patients: States that no name and no other column identifies a patient.
+        class_pattern: A regular expression whose first group, in a file's name, is the class.
+        keep_names: Publish the file names, in place of opaque ones.
+        keep_splits: Keep the splits that the folders or a table give, unless they leak.
+        skip_unusable: Leave out damaged images and misfitting masks, in place of stopping.
+        like: The dataset whose fitted maps and classes to take, for an external test set.
+        previous: The version whose rows, folds and fitted maps to keep.
+        exclude: The images to leave out, by their real or their opaque names.
+
+    Returns:
+        The plan, whose rows hold uint8 maps of (`image_size`, `image_size`).
+    """
+    tables = [labels] if isinstance(labels, Path | str) else labels or ()
+    options = Options(
+        tuple(Path(each).expanduser() for each in tables),
+        Path(audit).expanduser() if audit else None,
+        compiled(patient_pattern, "--patient-pattern"),
+        patient_column,
+        no_patients,
+        compiled(class_pattern, "--class-pattern"),
+        keep_names,
+        keep_splits,
+        skip_unusable,
+    )
+    draft = draft_dataset(recipe, sources, options, previous, like, exclude, world)
+    reader, columns = draft.collection.reader, draft.columns
     # Shuffled, so that a stream or a first page holds every class.
-    order = seeded_rng(recipe.seed, "order").permutation(len(entries))
-    members = {
-        split: order[np.isin(grouping.fold[order], folds)] for split, folds in SPLIT_FOLDS.items()
-    }
-    fitted_to = members["train"] if recipe.protocol == "grouped" else order
-    settings = MapSettings(**recipe.model_dump(include=set(MapSettings.model_fields)))
-    maps = fit_feature_maps(settings, [names[i] for i in fitted_to], collection.grey, world)
-    scalars = _scalar_columns(collection, grouping, audited)
+    new = [
+        (row, scan)
+        for row, scan in draft.scans_with_rows()
+        if row["source"] not in draft.earlier.rows
+    ]
+    new = [new[index] for index in seeded_rng(recipe.seed, "order").permutation(len(new))]
+    members = {split: [each for each in new if each[0]["split"] == split] for split in SPLITS}
+    maps = _feature_maps(draft, members["train"] if recipe.protocol == "grouped" else new, world)
+    short = [column.name for column in columns if column.dtype != "image"]
+    values = {row["source"]: {name: row[name] for name in short} for row in draft.rows.values()}
 
     def rows(split: str, indices: range) -> Iterator[Row]:
-        for image in members[split][indices]:
-            yield {
-                **maps(collection.grey(names[image])),
-                "mask": collection.mask(entries[image], recipe.image_size),
-                **{column: values[image] for column, values in scalars.items()},
-            }
+        first = previous.next_index(split) if previous else 0
+        for index in indices:
+            row, scan = members[split][index - first]
+            grey, mask = reader.grey_and_mask(scan)
+            yield {**maps(grey), "mask": mask, **values[row["source"]]}
 
-    details = _details(collection, grouping, audited, maps)
-    credits = ([BUSI] if details.busi_images else []) + ([recipe.credit] if recipe.credit else [])
-    for note in _notes(details, labels):
+    provenance, details = provenance_of(draft, maps.scales)
+    for note in notes_on(draft, details):
         world.progress.note(note)
+    totals = Counter(row["split"] for row in draft.rows.values())
+    # Of what is published alone: a digest of names or of whole files could confirm a guess.
+    contents = [(scan.pixels_digest, scan.mask_digest) for _, scan in new]
     return Plan(
-        columns=bmode_columns(
-            recipe, grouping.classes, patients="patient" in scalars, audit=audited is not None
-        ),
-        split_rows={split: len(images) for split, images in members.items()},
+        columns=columns,
+        split_rows={split: totals[split] for split in SPLITS},
         rows=rows,
-        inputs_digest=digest(
-            [collection.file_digests, [entry.masks for entry in entries], grouping.classes, scalars]
-        ),
-        provenance=Provenance(
-            credits=tuple(credits), left_out=collection.left_out, details=details
-        ),
+        inputs_digest=digest([contents, values, draft.roster.classes]),
+        provenance=provenance,
         extra_files=maps.files(),
+        excluded=sorted(draft.roster.excluded),
+        amend=lambda row: values[row["source"]] | row,
+        key=key_of(draft),
     )
 
 
-def _scalar_columns(
-    collection: Collection, grouping: Grouping, audit: Audit | None
-) -> dict[str, list]:
-    entries = collection.entries
-    columns: dict[str, list] = {
-        "label": grouping.label.tolist(),
-        "source": [entry.name for entry in entries],
-        "group": [entries[first].name for first in grouping.group],
-        "fold": grouping.fold.tolist(),
-        "duplicate_group": [entries[first].name for first in grouping.duplicate_group],
-        **{name: values.tolist() for name, values in grouping.flags().items()},
-        "mask_count": [len(entry.masks) for entry in entries],
-        "width_px": [scan.width for scan in collection.scans],
-        "height_px": [scan.height for scan in collection.scans],
-        **(audit.flags if audit else {}),
-    }
-    # A table's identifiers may be names or record numbers, which must not be published.
-    patients = dict.fromkeys(entry.patient for entry in entries if entry.patient)
-    aliases = {patient: f"patient-{number:05d}" for number, patient in enumerate(patients, 1)}
-    if aliases:
-        columns["patient"] = [aliases.get(entry.patient or "") for entry in entries]
-    return columns
-
-
-def _details(
-    collection: Collection,
-    grouping: Grouping,
-    audit: Audit | None,
-    maps: FeatureMaps,
-) -> BmodeDetails:
-    entries = collection.entries
-    busi_images = count_busi_images(scan.pixels_digest for scan in collection.scans)
-    return BmodeDetails(
-        images=len(entries),
-        busi_images=busi_images,
-        label_table=collection.from_table,
-        masked_images=sum(bool(entry.masks) for entry in entries),
-        patients=len({entry.patient for entry in entries} - {None}),
-        images_without_patient=sum(entry.patient is None for entry in entries),
-        class_folds={
-            name: tuple(
-                np.bincount(grouping.fold[grouping.label == label], minlength=FOLDS).tolist()
-            )
-            for label, name in enumerate(grouping.classes)
-        },
-        duplicates=DuplicateCounts(**grouping.summary()),
-        scales=dict(maps.scales),
-        audit=AuditSummary(
-            # Not among the credits, whose licences the Hub would show as the images' own.
-            published=audit.fingerprint == BUSI_AUDIT_FINGERPRINT,
-            absent_images=audit.absent,
-            flags=dict(sorted(_flag_counts(audit).items())),
+def _feature_maps(draft: Draft, fitted_to: Sequence[tuple[Row, Scan]], world: World) -> FeatureMaps:
+    """Fitted anew, unless the rows must match those of another dataset."""
+    if model := draft.earlier.dataset or draft.like:
+        folder = next(path for name, path in model.files.items() if name.startswith(MAPS_FOLDER))
+        return world.on_root(lambda: FeatureMaps.load(folder.parents[1]))
+    scans = {row["source"]: scan for row, scan in fitted_to}
+    if not scans:
+        raise InputError(
+            "The given splits have no training image to fit the maps to. "
+            "For a test set alone, give --like DATASET."
         )
-        if audit
-        else None,
-    )
-
-
-def _flag_counts(audit: Audit) -> Counter[str]:
-    cells = (cell for column in audit.flags.values() for cell in column if cell)
-    return Counter(flag for cell in cells for flag in cell.split("&"))
-
-
-def _notes(details: BmodeDetails, labels: Path | None) -> Iterator[str]:
-    duplicates = details.duplicates
-    classes = (f"{name!r} {sum(folds):,}" for name, folds in details.class_folds.items())
-    yield f"Classes: {', '.join(classes)}."
-    yield (
-        f"Near-duplicates: {duplicates.images:,} of {details.images:,} images. "
-        f"Groups: {duplicates.groups:,}, the largest of {duplicates.largest_group:,}. "
-        f"Groups whose labels conflict: {duplicates.conflicting_groups:,}."
-    )
-    if duplicates.in_other_fold:
-        yield f"{duplicates.in_other_fold:,} images have a near-duplicate in another fold."
-    if labels and (unknown := details.images_without_patient):
-        yield f"{labels} gives no patient for {unknown:,} images: only their pixels group them."
-    if details.audit and (absent := details.audit.absent_images):
-        yield f"The audit names {absent:,} images that the source lacks."
-    if lacking := [name for name, folds in details.class_folds.items() if not all(folds)]:
-        yield f"Too few independent images to reach every fold: {', '.join(map(repr, lacking))}."
+    settings = MapSettings(**draft.recipe.model_dump(include=set(MapSettings.model_fields)))
+    reader = draft.collection.reader
+    return fit_feature_maps(settings, list(scans), lambda name: reader.grey(scans[name]), world)

@@ -2,68 +2,100 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from ...schemas.bmode import BmodeRecipe
-from ..bmode.collection import Collection
-from ..plan import seeded_rng
-from ..world import World
+from ...schemas.bmode import FOLDS, SPLIT_FOLDS
+from ...schemas.errors import InputError
 from .folds import stratified_folds
-from .groups import Pair, join, pairs_sharing, varies_within
-from .scan_copies import find_duplicates
-from .scan_texture import views
+from .groups import Pair, inherit_places, join, pairs_sharing
+
+
+class Member(NamedTuple):
+    """What the rules against leaks need to know of one image."""
+
+    name: str
+    """For messages."""
+    label: int | None
+    """None for an image that gets no row. An excluded one still ties its group to its fold."""
+    keys: tuple[str, ...] = ()
+    """Its patient, its study, or its group in an earlier version. Any shared key joins two."""
+    fold: int | None = None
+    """Where an earlier version put it."""
+    split: str | None = None
+    """Where the collection puts it, if the given splits are to be kept."""
 
 
 @dataclass(frozen=True)
 class Grouping:
-    """One entry for each image. A group goes by the index of its first image."""
+    """One entry for each member. A group is numbered by its first member."""
 
-    classes: list[str]
-    label: np.ndarray
     duplicate_group: np.ndarray
     group: np.ndarray
     fold: np.ndarray
-
-    def flags(self) -> dict[str, np.ndarray]:
-        """The columns that follow from the groups, by name."""
-        return {
-            "duplicate_count": np.bincount(self.duplicate_group)[self.duplicate_group] - 1,
-            "duplicate_in_other_fold": varies_within(self.duplicate_group, self.fold),
-            "label_conflict": varies_within(self.duplicate_group, self.label),
-        }
-
-    def summary(self) -> dict[str, Any]:
-        flags = self.flags()
-        repeated = flags["duplicate_count"] > 0
-        return {
-            "groups": len(set(self.duplicate_group[repeated])),
-            "images": int(repeated.sum()),
-            "largest_group": int(flags["duplicate_count"].max()) + 1,
-            "in_other_fold": int(flags["duplicate_in_other_fold"].sum()),
-            "conflicting_groups": len(set(self.duplicate_group[flags["label_conflict"]])),
-        }
+    """−1 for a bridge."""
+    bridges: dict[int, tuple[int, int]]
+    """New members that would join two earlier ones of different folds, and so are left out."""
+    leaks: list[Pair]
+    """Earlier members that are linked, although they lie in different folds."""
 
 
-def group_images(
-    collection: Collection, recipe: BmodeRecipe, audited: Sequence[Pair], world: World
+def group_into_folds(
+    members: Sequence[Member],
+    copies: Sequence[Pair],
+    rng: np.random.Generator,
+    *,
+    keep_groups: bool = True,
 ) -> Grouping:
-    entries, scans = collection.entries, collection.scans
-    typical_side = float(np.median([np.sqrt(scan.height * scan.width) for scan in scans]))
-    textures = world.map(
-        lambda entry: views(collection.grey(entry.name), typical_side), entries, "Reading textures"
-    )
-    equal = pairs_sharing(scan.pixels_digest for scan in scans)
-    duplicates = [*find_duplicates(textures, recipe.duplicate_threshold, world, equal), *audited]
-    group = join(len(entries), duplicates + pairs_sharing(entry.patient for entry in entries))
-    classes = sorted({entry.label for entry in entries}, key=_class_order)
-    label = np.array([classes.index(entry.label) for entry in entries])
-    kept_whole = group if recipe.protocol == "grouped" else np.arange(len(entries))
-    fold = stratified_folds(kept_whole, label, seeded_rng(recipe.seed, "folds"))
-    return Grouping(classes, label, join(len(entries), duplicates), group, fold)
+    """Give every new member a fold. No earlier member moves, and no group is parted.
+
+    Args:
+        members: The earlier ones first, so that a new one is linked to them and named after them.
+        copies: The pairs of near-duplicates.
+        rng: Breaks ties between folds.
+        keep_groups: False for the paper's protocol, which deals out single images.
+    """
+    count = len(members)
+    pairs = [*copies, *pairs_sharing_any([member.keys for member in members])]
+    placed = {index: each.fold for index, each in enumerate(members) if each.fold is not None}
+    inherited = inherit_places(count, pairs if keep_groups else (), placed)
+    fold = np.array([inherited.places.get(index, -1) for index in range(count)])
+    _check_given_splits(members, inherited.groups, fold)
+
+    labels = np.array([-1 if each.label is None else each.label for each in members])
+    filled = np.zeros((FOLDS, labels.max() + 1), np.int64)
+    counted = (fold >= 0) & (labels >= 0)
+    np.add.at(filled, (fold[counted], labels[counted]), 1)
+    if new := inherited.unplaced:
+        allowed = [SPLIT_FOLDS.get(members[index].split or "", range(FOLDS)) for index in new]
+        fold[new] = stratified_folds(inherited.groups[new], labels[new], rng, filled, allowed)
+
+    if not keep_groups:
+        return Grouping(join(count, copies), join(count, pairs), fold, {}, [])
+    within = [(a, b) for a, b in copies if inherited.groups[a] == inherited.groups[b]]
+    return Grouping(join(count, within), inherited.groups, fold, inherited.bridges, inherited.leaks)
 
 
-def _class_order(label: str) -> tuple[int, str]:
-    """Classes 0, 1, 2, … 10 keep their numbers as their indices."""
-    return (len(label), label) if label.isdecimal() else (2**31, label.casefold())
+def pairs_sharing_any(keys: Sequence[Sequence[str]]) -> list[Pair]:
+    """Link each member to the first that has one of its keys."""
+    owners = [index for index, own in enumerate(keys) for _ in own]
+    return [(owners[a], owners[b]) for a, b in pairs_sharing(key for own in keys for key in own)]
+
+
+def _check_given_splits(members: Sequence[Member], groups: np.ndarray, fold: np.ndarray) -> None:
+    split_of = {number: split for split, folds in SPLIT_FOLDS.items() for number in folds}
+    first: dict[int, tuple[str, str]] = {}
+    crossings = []
+    for member, group, inherited in zip(members, groups, fold, strict=True):
+        if split := member.split if member.fold is None else split_of[inherited]:
+            name, side = first.setdefault(group, (member.name, split))
+            if side != split:
+                crossings.append(f"{name!r} in {side} and {member.name!r} in {split}")
+    if crossings:
+        listed = "; ".join(crossings[:5])
+        more = f"; and {len(crossings) - 5:,} more" if len(crossings) > 5 else ""
+        raise InputError(
+            f"The given splits leak. These are copies, or of one patient: {listed}"
+            f"{more}. Leave one side out with --exclude, or leave out --keep-splits to split anew."
+        )

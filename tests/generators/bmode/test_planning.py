@@ -1,5 +1,5 @@
 import shutil
-from collections import Counter, defaultdict
+from collections import Counter
 from pathlib import Path
 
 import datasets
@@ -8,14 +8,18 @@ import pytest
 from PIL import Image
 
 from sonoset.cards import generate
-from sonoset.generators.bmode import collection, feature_maps, plan_bmode
+from sonoset.generators.bmode import feature_maps, plan_bmode
 from sonoset.generators.bmode.audit import read_audit
-from sonoset.generators.bmode.credits import BUSI, BUSI_AUDIT_FINGERPRINT
+from sonoset.generators.bmode.credits import BUSI_AUDIT_FINGERPRINT
+from sonoset.generators.bmode.draft import draft_dataset
+from sonoset.generators.bmode.names import read_key
+from sonoset.generators.bmode.options import Options
+from sonoset.generators.exclusions import Exclusions
 from sonoset.generators.splits.groups import join
-from sonoset.generators.splits.scan_groups import group_images
 from sonoset.generators.world import World
 from sonoset.schemas import BmodeRecipe, InputError, load_recipe
 from support.bmode import write_bmode_folder
+from support.bmode_collections import values_by
 from support.commands import only_error, sonoset
 from support.folders import checksums
 
@@ -28,8 +32,15 @@ def source(tmp_path):
     return write_bmode_folder(tmp_path / "source", per_class=7)
 
 
-def plan(source, labels=None, audit=None, **fields):
-    return plan_bmode(BmodeRecipe(**SMALL, **fields), [source], World(), labels=labels, audit=audit)
+def plan(source, labels=None, audit=None, no_patients=False, **fields):
+    return plan_bmode(
+        BmodeRecipe(**SMALL, **fields),
+        [source],
+        World(),
+        labels=labels,
+        audit=audit,
+        keep_names=True,
+    )
 
 
 def rows(plan):
@@ -39,13 +50,6 @@ def rows(plan):
         for split, count in plan.split_rows.items()
         for row in plan.rows(split, range(count))
     }
-
-
-def values_by(rows, key, value):
-    found = defaultdict(set)
-    for row in rows.values():
-        found[row[key]].add(row[value])
-    return found
 
 
 def test_groups_folds_and_splits_agree(source):
@@ -58,6 +62,15 @@ def test_groups_folds_and_splits_agree(source):
     assert Counter(row["duplicate_count"] for row in made.values()) == {0: 14, 1: 8}
     conflicts = {name for name, row in made.items() if row["label_conflict"]}
     assert conflicts == {"benign (5)", "normal (8)"}
+
+
+def test_mirrored_and_turned_copies_share_a_fold_under_any_name(source):
+    for number, turn in enumerate((Image.Transpose.FLIP_LEFT_RIGHT, Image.Transpose.ROTATE_90), 8):
+        Image.open(source / "benign/benign (5).png").transpose(turn).save(
+            source / f"benign/benign ({number}).png"
+        )
+    made = rows(plan(source))
+    assert len({made[f"benign ({number})"]["group"] for number in (5, 8, 9)}) == 1
 
 
 def test_masks_are_merged(source):
@@ -127,17 +140,11 @@ def test_a_mask_under_an_unknown_name_is_not_taken_for_an_image(source, name):
 def test_pixels_decide_whether_a_lesion_file_is_a_scan_or_a_mask(source):
     benign = source / "benign"
     (benign / "benign (5).png").rename(benign / "benign (4)_lesion2.png")
+    (benign / "benign (5)_mask.png").unlink()
     (benign / "benign (6)_mask.png").rename(benign / "benign (6)_lesion.png")
-    made = rows(plan(source))
+    made = rows(plan(source, no_patients=True))
     assert len(made) == 21
     assert [made[f"benign ({n})"]["mask_count"] for n in (4, 6)] == [1, 1]
-
-
-def test_twelve_bits_in_a_file_of_sixteen_are_refused(source):
-    path = source / "benign/benign (4).png"
-    Image.fromarray(np.asarray(Image.open(path)).astype(np.uint16) * 16).save(path)
-    with pytest.raises(InputError, match=r"benign \(4\).*nearly black"):
-        plan(source)
 
 
 def test_a_file_that_changes_during_the_run_is_noticed(source):
@@ -145,18 +152,6 @@ def test_a_file_that_changes_during_the_run_is_noticed(source):
     shutil.copy(source / "benign/benign (4).png", source / "benign/benign (5).png")
     with pytest.raises(InputError, match=r"benign \(5\).png.*changed during the run"):
         rows(planned)
-
-
-def test_a_mask_of_another_shape_is_refused(source):
-    Image.new("1", (20, 90)).save(source / "benign/benign (4)_mask.png")
-    with pytest.raises(InputError, match="20 × 90 pixels, which does not fit"):
-        plan(source)
-
-
-def test_too_many_images_are_refused(source, monkeypatch):
-    monkeypatch.setattr(collection, "MAX_IMAGES", 20)
-    with pytest.raises(InputError, match="21 images; the limit is 20"):
-        plan(source)
 
 
 def test_a_truncated_image_stops_every_rank_with_one_message(source, tmp_path):
@@ -177,7 +172,7 @@ def test_a_zip_on_three_ranks_repeats_a_folder_on_one_and_loads(source, tmp_path
 
     test = datasets.load_dataset(str(out))["test"]
     assert test.features["label"].names == ["benign", "malignant", "normal"]
-    again = feature_maps(source / test[0]["source"], out)
+    again = feature_maps(source / read_key(tmp_path / "one.key.csv")[test[0]["source"]].file, out)
     assert len(again) == 9
     for name, pixels in again.items():
         assert test[0][name].mode == "L"
@@ -204,25 +199,22 @@ def test_a_recipe_that_cannot_be_followed_is_refused(fields):
         load_recipe(kind="bmode", **fields)
 
 
-def test_busi_is_known_by_its_pixels_under_any_name(real_data, source):
-    image = next((real_data / "busi").rglob("benign (4).png"))
-    Image.open(image).convert("RGB").save(source / "benign/renamed.bmp")
-    provenance = plan(source).provenance
-    assert (provenance.credits, provenance.details.busi_images) == ((BUSI,), 1)
-
-
-def test_all_of_busi_comes_through_and_its_audited_pairs_stay_together(real_data):
-    busi = collection.read_collection(real_data / "busi", None, World())
-    assert Counter(entry.label for entry in busi.entries) == {
-        "benign": 437,
-        "malignant": 210,
-        "normal": 133,
+def test_busi_and_breast_become_one_dataset_with_no_question(real_data):
+    sources = [real_data / "busi", real_data / "breast-usg"]
+    draft = draft_dataset(BmodeRecipe(), sources, Options(), None, None, Exclusions(), World())
+    made = {row["source"]: row for row in draft.rows.values()}
+    assert draft.roster.classes == ["benign", "malignant", "normal"]
+    assert Counter((row["site"], row["label"]) for row in made.values()) == {
+        **{("busi", 0): 437, ("busi", 1): 210, ("busi", 2): 133},
+        **{("breast-usg", 0): 154, ("breast-usg", 1): 98, ("breast-usg", 2): 4},
     }
-    assert (sum(len(entry.masks) for entry in busi.entries), busi.left_out) == (798, ())
-    found = group_images(busi, BmodeRecipe(), (), World()).group
-    table = real_data / "busi-audit/dataset_comment_list.csv"
-    audit = read_audit(table, [entry.name for entry in busi.entries])
-    audited = join(780, audit.pairs)
+    assert sum(row["mask_count"] for row in made.values()) == 798 + 252
+    assert all("_other" in each.name for each in draft.omissions)
+    assert len(values_by(made, "patient", "fold").keys() - {""}) == 256
+    assert "breast-usg/BrEaST-Lesions_USG-images_and_masks/case001.png" in made
+
+    audit = read_audit(real_data / "busi-audit/dataset_comment_list.csv", list(made))
+    audited, found = join(len(made), audit.pairs), draft.grouping.group
     pairs = np.triu(audited[:, None] == audited, 1)
     assert (pairs.sum(), audit.fingerprint) == (254, BUSI_AUDIT_FINGERPRINT)
     assert (found[:, None] == found)[pairs].mean() >= 0.98

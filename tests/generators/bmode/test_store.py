@@ -20,7 +20,7 @@ def test_a_zip_is_read_in_place_without_its_litter(tmp_path):
     path = zipped(tmp_path, {"b\\e\u0301.PNG": "2", "./a/x.png": "1", **litter})
     for source in (path, tmp_path):
         opened = Store.of(source)
-        assert [(name, opened.read(name)) for name in opened.places] == [
+        assert [(name, opened.read(name)) for name in opened.images] == [
             ("a/x.png", b"1"),
             ("b/é.PNG", b"2"),
         ]

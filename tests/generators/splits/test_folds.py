@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from sonoset.generators.splits.folds import stratified_folds
-from sonoset.schemas import InputError
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -17,8 +16,12 @@ def test_groups_stay_whole_and_classes_are_spread_evenly(seed):
         assert np.ptp(np.bincount(folds[labels == label], minlength=5)) <= 1
 
 
-def test_five_groups_fill_five_folds_and_four_are_refused():
+def test_five_groups_fill_five_folds():
     rng = np.random.default_rng(0)
     assert sorted(stratified_folds(np.arange(5), np.array([0, 1, 2, 0, 1]), rng)) == [0, 1, 2, 3, 4]
-    with pytest.raises(InputError, match="these 5 make 4"):
-        stratified_folds(np.array([0, 0, 2, 3, 4]), np.zeros(5, int), rng)
+
+
+def test_new_groups_go_to_the_allowed_folds_that_are_short_of_their_class():
+    filled, rng = np.array([[0], [3], [3], [1], [3]]), np.random.default_rng(0)
+    folds = stratified_folds(np.arange(2), np.zeros(2, int), rng, filled, [(2, 3, 4)] * 2)
+    assert folds.tolist() == [3, 3]

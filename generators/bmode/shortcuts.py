@@ -1,0 +1,71 @@
+"""How well the class can be told from what is not tissue. A network would learn that first."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...schemas.bmode import FOLDS
+from ...schemas.bmode_details import Evidence, Shortcuts
+from ..plan import Row
+from .scans import Scan
+
+_BINS = 8
+_PENALTY = 3.0
+_LEAST_IMAGES = 2 * FOLDS
+_LEAST_COLOR_SHARE = 1e-3
+
+
+def measure_shortcuts(rows: Sequence[Row], scans: Sequence[Scan]) -> Shortcuts | None:
+    """The accuracy of a simple model on each kind of evidence, cross-validated on the rows' folds.
+
+    The model is a ridge regression of the class on binned features. Being simple, it gives a lower
+    bound of what a network could find.
+    """
+    labels, folds = (np.array([row[name] for row in rows]) for name in ("label", "fold"))
+    if len(rows) < _LEAST_IMAGES or len(set(labels)) < 2 or len(set(folds)) < 2:
+        return None
+    sizes = np.array([(scan.width, scan.height, scan.width / scan.height) for scan in scans])
+    shares = np.array([scan.color_share for scan in scans])
+    sites = np.unique([row["site"] for row in rows], return_inverse=True)[1]
+    colors = np.digitize(shares, _LEAST_COLOR_SHARE * np.array([1, 10, 100]))
+    evidence: dict[Evidence, np.ndarray] = {
+        "size": _binned(sizes),
+        "site": sites[:, None],
+        "colour": colors[:, None],
+        "margin": _binned(np.array([_margin(scan.thumbnail) for scan in scans])),
+    }
+    if not sites.any():
+        del evidence["site"]
+    return Shortcuts(
+        images=len(rows),
+        majority=round(np.bincount(labels).max() / len(rows), 4),
+        accuracies={name: _accuracy(each, labels, folds) for name, each in evidence.items()},
+    )
+
+
+def _margin(thumbnail: np.ndarray) -> np.ndarray:
+    """The brightness along the outermost sixteenth of the image, in four stretches on each side."""
+    sides = np.array([thumbnail[0], thumbnail[-1], thumbnail[:, 0], thumbnail[:, -1]])
+    return np.rint(sides.reshape(4, 4, -1).mean(axis=2).ravel())
+
+
+def _binned(features: np.ndarray) -> np.ndarray:
+    """Each value's quantile among those of its feature, from 0 to `_BINS` − 1."""
+    edges = np.quantile(features, np.arange(1, _BINS) / _BINS, axis=0, method="higher")
+    return (features[:, None] >= edges).sum(axis=1)
+
+
+def _accuracy(categories: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> float:
+    one_hot = np.eye(categories.max() + 1)[categories].reshape(len(labels), -1)
+    targets = np.eye(labels.max() + 1)[labels]
+    right = 0
+    for fold in set(folds):
+        fitted, tested = folds != fold, folds == fold
+        centre, prior = one_hot[fitted].mean(axis=0), targets[fitted].mean(axis=0)
+        inputs = one_hot[fitted] - centre
+        penalty = _PENALTY * categories.shape[1] * np.eye(len(centre))
+        weights = np.linalg.solve(inputs.T @ inputs + penalty, inputs.T @ targets[fitted])
+        # Rounded, so that no difference in the last bit between machines decides a tie.
+        scores = np.round(prior + (one_hot[tested] - centre) @ weights, 9)
+        right += int((scores.argmax(axis=1) == labels[tested]).sum())
+    return round(right / len(labels), 4)
