@@ -33,14 +33,8 @@ def source(tmp_path):
 
 
 def plan(source, labels=None, audit=None, no_patients=False, **fields):
-    return plan_bmode(
-        BmodeRecipe(**SMALL, **fields),
-        [source],
-        World(),
-        labels=labels,
-        audit=audit,
-        keep_names=True,
-    )
+    options = {"labels": labels, "audit": audit, "no_patients": no_patients, "keep_names": True}
+    return plan_bmode(BmodeRecipe(**SMALL, **fields), [source], World(), **options)
 
 
 def rows(plan):
