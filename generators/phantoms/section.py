@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from .circle import enclosing_circle
-from .codes import FAT, SKIN, TUMOR, WATER, Codes
+from .codes import SKIN, TUMOR, WATER, Codes
 
 MEASURING_PIXELS = 64
 
@@ -20,8 +20,8 @@ class Section(NamedTuple):
     has_tumor: bool
     skin_reach: float
     """How far its skin gets from any other tissue, as a share of its diameter."""
-    areas: tuple[int, ...]
-    """Its pixels of all tissue, of fat and of skin, and the sum of its codes."""
+    fingerprint: int
+    """A checksum of the sums of its rows and columns, which flips and quarter turns keep."""
     packed: bytes
 
     @classmethod
@@ -35,10 +35,18 @@ class Section(NamedTuple):
             distances = ndimage.distance_transform_edt(~inside, np.multiply(pixel_size, step))
             reach = float(distances[coarse != WATER].max()) / (2 * circle[2])
         has_tumor = bool((codes == TUMOR).any())
-        counts = (np.count_nonzero(each) for each in (codes, codes == FAT, codes == SKIN))
-        areas = (*map(int, counts), int(codes.sum(dtype=np.uint32)))
+        sums = (codes.sum(axis, dtype=np.uint32).astype("<u4") for axis in (0, 1))
+        profiles = sorted(min(each.tobytes(), each[::-1].tobytes()) for each in sums)
         packed = zlib.compress(codes.data, 3)
-        return cls(slice_index, codes.shape, circle, has_tumor, reach, areas, packed)
+        return cls(
+            slice_index,
+            codes.shape,
+            circle,
+            has_tumor,
+            reach,
+            zlib.crc32(b"".join(profiles)),
+            packed,
+        )
 
 
 def unpack(packed: bytes, shape: tuple[int, ...]) -> Codes:

@@ -62,7 +62,7 @@ class Survey:
     dropped: Counter[str]
     digest: str
     fingerprint: str
-    """A digest of its sections' areas, which its mirrored and turned copies share."""
+    """A digest that it shares with its mirrored and turned copies."""
 
     @property
     def is_image(self) -> bool:
@@ -116,7 +116,7 @@ def survey_volume(file: SourceFile, recipe: PhantomsRecipe) -> tuple[Survey, byt
         sections=_tabulate(kept, backwards=orientation.backwards[0]),
         dropped=dropped,
         digest=hashlib.sha256(packed).hexdigest(),
-        fingerprint=digest(sorted(section.areas for _, section in kept))[:16],
+        fingerprint=digest(sorted([each.fingerprint for each in own] for own in breasts))[:16],
     )
     return survey, packed
 

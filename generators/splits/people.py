@@ -296,7 +296,10 @@ def report_people(subjects: Mapping[str, str], progress: Progress) -> None:
     files = defaultdict(list)
     for name, subject in sorted(subjects.items()):
         files[subject].append(name)
-    progress.note(f"{len(subjects):,} file(s) are taken to be of {len(files):,} subject(s):")
+    progress.note(
+        f"{len(subjects):,} file(s) are taken to be of {len(files):,} subject(s), and the dataset "
+        "shows these names:"
+    )
     several = [f"  {subject}: {_some(names)}" for subject, names in files.items() if len(names) > 1]
     for line in several[:MAX_PRINTED_LINES]:
         progress.note(line)

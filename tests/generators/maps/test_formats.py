@@ -1,0 +1,190 @@
+"""Maps in every container, and their way onto the grid."""
+
+import numpy as np
+import pytest
+from scipy import io, ndimage
+
+from sonoset.generators.maps import plan_maps
+from sonoset.generators.readers import arrays as array_reader
+from sonoset.generators.world import World
+from sonoset.schemas import InputError, MapsRecipe
+from support.geometry import SMALL_RING
+from support.needs import need
+from support.phantoms import rows, save
+
+SPACING_MM = SMALL_RING.spacing_m * 1e3
+STACK = np.random.default_rng(0).uniform(1450, 1600, (3, 44, 44)).astype(np.float32)
+MAP = STACK[0]
+PATCH = np.pad(MAP[:16, :26], 2, constant_values=1500)
+CONTAINERS = ["a.npz", "a.mat", "a.v73.mat", "a.h5"]
+
+
+def write(path, **arrays):
+    if path.suffix == ".npz":
+        np.savez_compressed(path, **arrays)
+    elif path.name.endswith((".h5", ".v73.mat")):
+        need("h5py")
+        import h5py
+
+        is_matlab = path.suffix == ".mat"
+        with h5py.File(path, "w", userblock_size=512 * is_matlab) as store:
+            for name, values in arrays.items():
+                store[name] = np.atleast_2d(values).T if is_matlab else values
+        with path.open("r+b") as file:
+            file.write(b"MATLAB 7.3 MAT-file" * is_matlab)
+    else:
+        io.savemat(path, arrays)
+    return path
+
+
+def made(source, acquisition=SMALL_RING, **fields):
+    return rows(
+        plan_maps(MapsRecipe(acquisition=acquisition, **fields), [source], World()), "train"
+    )
+
+
+def speeds(source, **fields):
+    return np.array([row["sound_speed"] for row in made(source, **fields)])
+
+
+@pytest.mark.parametrize("name", CONTAINERS)
+def test_the_one_array_that_can_be_a_map_is_taken(tmp_path, name):
+    path = write(tmp_path / name, x=np.arange(44), mask=(MAP > 1500).astype(np.uint8), c0=MAP)
+    np.testing.assert_array_equal(speeds(path), [MAP])
+    stack = np.moveaxis(STACK, 0, 2) if name.endswith(".mat") else STACK
+    np.testing.assert_array_equal(speeds(write(path, c0=stack)), STACK)
+    assert made(path)[2]["source"] == f"{name}#2"
+
+
+@pytest.mark.parametrize("name", CONTAINERS)
+def test_several_arrays_are_asked_about_unless_they_are_named(tmp_path, name):
+    path = write(tmp_path / name, c=MAP, rho=MAP - 500)
+    with pytest.raises(InputError, match=r"c \(44, 44\), rho \(44, 44\).*--array"):
+        made(path)
+    with pytest.raises(InputError, match="no array 'v'"):
+        made(path, array="v")
+    assert "density" not in made(path, array="c")[0]
+    [chosen] = made(path, array={"sound_speed": "c", "density": "rho"})
+    [named] = made(write(path, c=MAP, density=MAP - 500))
+    for row in (chosen, named):
+        np.testing.assert_array_equal([row["sound_speed"], row["density"]], [MAP, MAP - 500])
+
+
+def test_a_struct_and_a_companion_file_give_properties(tmp_path):
+    write(tmp_path / "a.mat", medium={"sound_speed": MAP, "density": MAP - 500, "note": "text"})
+    save(tmp_path, "a_attenuation.npy", MAP / 2000)
+    [row] = made(tmp_path)
+    np.testing.assert_array_equal([row["density"], row["attenuation"]], [MAP - 500, MAP / 2000])
+
+
+def centred(patch):
+    return np.pad(patch, [((44 - length) // 2,) for length in patch.shape], constant_values=1500)
+
+
+@pytest.mark.parametrize("name", CONTAINERS)
+@pytest.mark.parametrize(
+    "stated",
+    [{"dx": SPACING_MM / 2e3}, {"pixel_size_mm": SPACING_MM / 2}, {"spacing_um": [93.75] * 2}],
+)
+def test_finer_pixels_are_averaged_over_each_cell(tmp_path, name, stated):
+    means = PATCH.reshape(10, 2, 15, 2).mean(axis=(1, 3))
+    expected = np.pad(means, ((17, 17), (14, 15)), constant_values=1500)
+    even = np.pad(PATCH, ((0, 0), (0, 2)), constant_values=1500)
+    np.testing.assert_allclose(speeds(write(tmp_path / name, c=even, **stated))[0], expected, 1e-6)
+
+
+def test_coarser_pixels_are_interpolated_and_may_be_transposed(tmp_path):
+    path = save(tmp_path, "a.npy", PATCH)
+    offsets = (np.arange(44) - 21.5) * SPACING_MM / 0.25
+    at = np.meshgrid(9.5 + offsets, 14.5 + offsets, indexing="ij")
+    expected = ndimage.map_coordinates(PATCH, at, order=1, mode="grid-constant", cval=1500)
+    np.testing.assert_allclose(speeds(path, pixel_size_mm=0.25)[0], expected, 1e-6)
+    np.testing.assert_allclose(
+        speeds(path, pixel_size_mm=0.25, transpose=True)[0], expected.T, 1e-6
+    )
+
+
+def test_a_nifti_file_states_each_axis_own_size(tmp_path):
+    need("SimpleITK")
+    import SimpleITK
+
+    image = SimpleITK.GetImageFromArray(np.repeat([PATCH, PATCH[::-1]], 3, axis=2))
+    image.SetSpacing((SPACING_MM / 3, SPACING_MM, 5))
+    SimpleITK.WriteImage(image, tmp_path / "a.nii.gz")
+    expected = [centred(PATCH), centred(PATCH[::-1])]
+    np.testing.assert_allclose(speeds(tmp_path), expected, 1e-6)
+    np.testing.assert_allclose(
+        speeds(tmp_path, transpose=True), np.transpose(expected, (0, 2, 1)), 1e-6
+    )
+    np.testing.assert_allclose(speeds(tmp_path, pixel_size_mm=0.1), expected, 1e-6)
+    SimpleITK.WriteImage(SimpleITK.GetImageFromArray(PATCH), tmp_path / "a.nii.gz")
+    np.testing.assert_allclose(speeds(tmp_path, pixel_size_mm=SPACING_MM)[0], expected[0], 1e-6)
+
+
+def test_with_density_the_compressibility_is_averaged(tmp_path):
+    stripes = np.tile([0, 1], (40, 20))
+    medium = {"sound_speed": 1450 + 150 * stripes, "density": 900 + 200 * stripes}
+    [row] = made(write(tmp_path / "a.npz", **medium), pixel_size_mm=SPACING_MM / 2)
+    compressibility = (1 / 900 / 1450**2 + 1 / 1100 / 1600**2) / 2
+    assert row["sound_speed"][22, 22] == pytest.approx((1000 * compressibility) ** -0.5)
+    assert (row["sound_speed"][0, 0], row["density"][0, 0], row["density"][22, 22]) == (
+        1500,
+        1000,
+        1000,
+    )
+
+
+@pytest.mark.parametrize(
+    ("contents", "fields", "message"),
+    [
+        ({"c": PATCH}, {}, "states no pixel size.*--pixel-size-mm"),
+        ({"c": PATCH, "dx": 0.25}, {}, "dx = 0.25, with no unit.*--pixel-size-mm 0.25"),
+        ({"c": PATCH, "dx": 1e-4, "dy": 2e-4}, {}, "another by dy"),
+        ({"c": PATCH, "dx_m": 0.25}, {}, "no map has such pixels"),
+        ({"c": PATCH}, {"pixel_size_mm": 1}, "30 × 20 mm.*cut off"),
+        ({"c": PATCH - 18}, {"pixel_size_mm": 0.2}, "water_speed_m_s = 1482"),
+        ({"c": np.ones((9, 10, 11)) * 1500}, {}, "stack_axis"),
+        ({"x": np.arange(9)}, {}, r"no array that can be a map, only: x \(9,\)"),
+    ],
+)
+def test_what_the_file_cannot_tell_is_asked(tmp_path, contents, fields, message):
+    with pytest.raises(InputError, match=message):
+        made(write(tmp_path / "a.mat", **contents), **fields)
+
+
+def test_water_may_be_cut_off_and_rounded(tmp_path):
+    wide = np.pad(PATCH, 40, constant_values=1500)
+    path = save(tmp_path, "a.npy", np.where(wide == 1500, 1500.004, wide))
+    np.testing.assert_array_equal(speeds(path, pixel_size_mm=SPACING_MM)[0], centred(PATCH))
+
+
+@pytest.mark.parametrize("name", CONTAINERS)
+@pytest.mark.parametrize("share", [0, 0.6])
+def test_a_file_cut_short_is_named(tmp_path, name, share):
+    path = write(tmp_path / name, c=STACK)
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(InputError, match=name):
+        made(path)
+
+
+def test_a_packed_stack_is_unpacked_once_and_has_a_limit(tmp_path, monkeypatch):
+    path, loads, load = write(tmp_path / "a.npz", c=STACK, settings={"a": 1}), [], np.load
+    monkeypatch.setattr(np, "load", lambda *given: loads.append(given) or load(*given))
+    assert (len(made(path)), len(loads)) == (3, 1)
+    monkeypatch.setattr(array_reader, "MAX_PACKED_BYTES", 1000)
+    with pytest.raises(InputError, match="can only be read whole"):
+        made(write(tmp_path / "b.npz", c=STACK))
+
+
+def test_strides_slice_keeps_its_size_and_its_mean(real_data):
+    need("h5py")
+    import h5py
+
+    path = real_data / "stride-breast" / "anastasio2D-TrueModel.h5"
+    [row] = made(path, {"preset": "ring220"})
+    with h5py.File(path) as store:
+        given = store["data"][()].astype(float) - 1500
+    drawn = row["sound_speed"].astype(float) - 1500
+    assert drawn.sum() * 0.4**2 == pytest.approx(given.sum() * 0.5**2, rel=0.01)
+    for axis in (0, 1):
+        assert drawn.any(axis).sum() * 0.4 == pytest.approx(given.any(axis).sum() * 0.5, abs=1)
