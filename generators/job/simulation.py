@@ -74,6 +74,7 @@ class Simulation:
             self.recipe.acquisition,
             self.engine,
             properties=self.properties,
+            wavefields=self.recipe.wavefields,
             ranks_per_solve=ranks_per_solve,
         )
 

@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...exits import leave_at_once_when_stopped
+from ...launch import THREAD_VARIABLES
 
 if TYPE_CHECKING:
     from ....generators.job.forecast import Forecast
     from ....schemas import Manifest, Recipe
-
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 def recipe_loader(
