@@ -10,7 +10,7 @@ from ..splits.scan_names import IMAGE_FOLDER, SPLIT_FOLDER, word_key
 from .entries import Entry
 
 MAX_CLASSES = 1_000
-_USUAL_CLASSES = ("benign", "malignant", "normal")
+USUAL_CLASSES = ("benign", "malignant", "normal")
 _CLASS_WORD = re.compile(
     r"benign|malign|normal|cancer|carcinoma|adenoma|cyst|tumou?r|lesion|mass|bi.?rads|healthy"
     r"|positive|negative|class|grade|type|stage"
@@ -39,7 +39,7 @@ def classes_by_layout(
     labels = {word_key(label) for label in folders.values()}
     if folders and not odd_pair and (labels <= known or _pass_for_classes(labels)):
         return folders
-    words = {name: _class_words(name, known or _USUAL_CLASSES) for name in names}
+    words = {name: _class_words(name, known or USUAL_CLASSES) for name in names}
     if all(len(found) == 1 for found in words.values()):
         return {name: found.pop() for name, found in words.items()}
     if folders_are_explained or not (odd_pair or len(labels) > 1):

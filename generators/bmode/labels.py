@@ -21,6 +21,7 @@ from ..splits.patients import (
     patient_key,
 )
 from ..splits.scan_names import given_split, word_key
+from .classes import USUAL_CLASSES
 from .entries import Entry, Patient
 from .file_index import FileIndex
 from .layout import Layout
@@ -110,8 +111,9 @@ def read_label_table(
             raise InputError(
                 f"The column {heading!r} names files or patients, so it is not carried."
             )
-    classes = [] if table.heading(_LABEL_HEADINGS) else _one_hot_columns(table, rows)
-    has_labels = bool(classes or table.heading(_LABEL_HEADINGS))
+    label_key = table.heading(_LABEL_HEADINGS) or _column_of_usual_classes(table, rows)
+    classes = [] if label_key else _one_hot_columns(table, rows)
+    has_labels = bool(label_key or classes)
     patients = _patients(rows)
     files = _Files(table, layout)
     entries: dict[str, Entry] = {}
@@ -124,7 +126,7 @@ def read_label_table(
             continue
         if name not in layout.masks:
             continue  # A table made from a listing of the folder names the masks too.
-        label = _label(row, classes, table)
+        label = _tidy(row["label"] or row.get(f"/{label_key}") or _hot_class(row, classes, table))
         masks = {written: files.mask(written, name, where) for written in _mask_names(row["mask"])}
         if has_labels and (word_key(label) in _NO_LABEL or is_error_cell(label)):
             problem = f"{where} gives it no single class" + (f", but {label}" if label else "")
@@ -140,7 +142,7 @@ def read_label_table(
                 patients=patients[where],
                 split=given_split([row["split"]]),
                 carried=tuple(
-                    (column, row[f"/{key}"])
+                    (column, _tidy(row[f"/{key}"]))
                     for column, heading in carried.items()
                     if (key := table.heading([heading]))
                 ),
@@ -149,7 +151,7 @@ def read_label_table(
             entries[name] = _merged(entries.get(name, entry), entry)
     if entries and not options.no_patients:
         _refuse_unread_patients(
-            table, rows, patients, {*map(table.heading, roles.values()), *classes}
+            table, rows, patients, {*map(table.heading, roles.values()), label_key, *classes}
         )
     if both := sorted(entries.keys() & {mask for each in entries.values() for mask in each.masks}):
         raise InputError(f"{table.name} names {both[0]!r} both as an image and as a mask.")
@@ -188,6 +190,15 @@ def _patient_headings(options: Options) -> tuple[str, ...]:
     return (options.patient_column, *PERSON_HEADINGS) if options.patient_column else PERSON_HEADINGS
 
 
+def _column_of_usual_classes(table: Table, rows: _Rows) -> str | None:
+    """Under a heading such as `Result`. To miss it would make a dataset without classes."""
+    for key in table.headings:
+        usual = sum(word_key(row[f"/{key}"]) in USUAL_CLASSES for row in rows.values())
+        if 2 * usual > len(rows):
+            return key
+    return None
+
+
 def _one_hot_columns(table: Table, rows: _Rows) -> list[str]:
     """The keys of the columns that each hold 1 for the images of one class."""
     if table.path.name != _ROBOFLOW_TABLE and not all(
@@ -201,11 +212,14 @@ def _one_hot_columns(table: Table, rows: _Rows) -> list[str]:
     ]
 
 
-def _label(row: Mapping[str, str], one_hot: Sequence[str], table: Table) -> str:
+def _hot_class(row: Mapping[str, str], one_hot: Sequence[str], table: Table) -> str:
     hot = [table.headings[key] for key in one_hot if float(row[f"/{key}"])]
-    written = hot[0] if len(hot) == 1 else row["label"]
-    # A spreadsheet may turn the class 1 into 1.0 on some rows.
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(unicodedata.normalize("NFC", written).split()))
+    return hot[0] if len(hot) == 1 else ""
+
+
+def _tidy(cell: str) -> str:
+    """A spreadsheet may turn the category 1 into 1.0 on some rows."""
+    return re.sub(r"^(\d+)\.0$", r"\1", " ".join(unicodedata.normalize("NFC", cell).split()))
 
 
 def _mask_names(cell: str) -> list[str]:

@@ -27,8 +27,10 @@ def refuse_unusable(omissions: Iterable[Omission]) -> None:
         return
     count = sum(map(len, by_remedy.values()))
     lines = [line for remedy, files in by_remedy.items() for line in (*files, remedy) if line]
-    heading = "1 file cannot" if count == 1 else f"{count:,} files cannot"
+    if count == 1:
+        advice = "Mend it, or give --skip-unusable to go on without it."
+        raise InputError(" ".join([*lines, advice]).strip())
     raise InputError(
-        f"{heading} be used. Mend what follows, or give --skip-unusable to go on without "
-        f"{'it' if count == 1 else 'them'}.\n" + "\n".join(lines)
+        f"{count:,} files cannot be used. Mend them, or give --skip-unusable to go on without "
+        "them.\n" + "\n".join(lines)
     )

@@ -102,8 +102,13 @@ def test_a_column_that_describes_the_image_raises_no_question(tmp_path, heading)
     assert not any(each.patients for each in with_column(tmp_path, heading, "223344"))
 
 
+def test_the_usual_classes_are_found_under_any_heading(tmp_path):
+    found = entries(tmp_path, "a/1,p,Benign\nb/1,q,malignant", "file,patient,Result")
+    assert [each.label for each in found] == ["Benign", "malignant"]
+
+
 def test_only_the_columns_that_are_asked_for_are_carried(tmp_path):
-    rows, heading = "a/1,x,p,3,=1+1\na/1,x,p,4a,=1+1", "file,label,patient,BI-RADS,Note"
+    rows, heading = "a/1,x,p,3.0,=1+1\na/1,x,p,4a,=1+1", "file,label,patient,BI-RADS,Note"
     assert entries(tmp_path, rows, heading)[0].carried == ()
     found = entries(tmp_path, rows, heading, carried={"birads": "birads", "note": "note"})
     assert found[0].carried == (("birads", "3&4a"), ("note", "=1+1"))
