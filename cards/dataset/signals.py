@@ -1,11 +1,12 @@
 """Signals as complex numbers, which Parquet cannot store."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...schemas.acquisition import Acquisition
 from ...schemas.errors import InputError
 
 SIGNAL_COLUMNS = ("signal_real", "signal_imag")
@@ -25,3 +26,10 @@ def complex_signals(row: Mapping[str, Any]) -> NDArray[np.complex64]:
     signals = np.asarray(row["signal_real"], dtype=np.float32).astype(np.complex64)
     signals.imag = np.asarray(row["signal_imag"], dtype=np.float32)
     return signals
+
+
+def at_frequencies(acquisition: Acquisition, indices: Iterable[int]) -> Acquisition:
+    """The acquisition whose signals are these entries of the first axis of the given one's."""
+    chosen = tuple(acquisition.frequencies_hz[index] for index in indices)
+    changes = {"frequencies_hz": chosen, "pulse": None, "trace_duration_s": None}
+    return acquisition.model_copy(update=changes)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from PIL.Image import DecompressionBombError
 from pydantic import TypeAdapter, ValidationError
 
+from ...generators.full_disk import naming_full_disk
 from ...generators.plan import Row
 from ...schemas.acquisition import Acquisition
 from ...schemas.errors import InputError
@@ -121,8 +122,9 @@ class StoredDataset:
         # load_dataset would obey such a file, which could point it at any path.
         if overrides := self.store.header_overrides():
             raise InputError(f"{self.name} holds {overrides[0]}, which would override its card.")
-        loaded = datasets.load_dataset(**self.store.load_arguments() | options, split=split)
-        return loaded if self.noise is None else self._with_noise_mapped(loaded, self.noise)
+        with naming_full_disk(options.get("cache_dir") or datasets.config.HF_DATASETS_CACHE):
+            loaded = datasets.load_dataset(**self.store.load_arguments() | options, split=split)
+            return loaded if self.noise is None else self._with_noise_mapped(loaded, self.noise)
 
     def _with_noise_mapped(self, loaded: Any, noise: Noise) -> Any:
         """A transform would need no copy of the rows, but `with_format` silently removes one."""

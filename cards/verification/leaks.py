@@ -39,9 +39,12 @@ def leak_findings(table: pa.Table, recipe: Recipe, lineage: Lineage) -> tuple[li
     ]
     problems += _excluded_rows(table, lineage)
     problems += leaks(with_retired(table, lineage), recipe)
+    notes = []
+    if not _forbids_equal_content(recipe) and (shared := len(_straddling(table, CONTENT, SIDE))):
+        notes.append(f"{shared:,} maps or images lie in more than one split, exactly equal.")
     if not allows_overlap(recipe):
-        return problems, []
-    notes = [_overlap(table, "group", side) for side in _sides(table)]
+        return problems, notes
+    notes = [*(_overlap(table, "group", side) for side in _sides(table)), *notes]
     if isinstance(recipe, PhantomsRecipe):
         # There a group is one section, and the overlap is between its neighbours in the volume.
         volumes = pa.array(
@@ -53,9 +56,8 @@ def leak_findings(table: pa.Table, recipe: Recipe, lineage: Lineage) -> tuple[li
 
 def leaks(table: pa.Table, recipe: Recipe) -> list[str]:
     """A few examples of each key that lies in two splits or folds. Each pair is named once."""
-    keys = (
-        ["source"] if allows_overlap(recipe) else ["group", "source", *_PEOPLE_AND_COPIES, CONTENT]
-    )
+    keys = ["source"] if allows_overlap(recipe) else ["group", "source", *_PEOPLE_AND_COPIES]
+    keys += [CONTENT] if _forbids_equal_content(recipe) else []
     found: dict[tuple[str, str], str] = {}
     for side in _sides(table):
         for key in (each for each in keys if each in table.column_names):
@@ -78,6 +80,11 @@ def with_retired(table: pa.Table, lineage: Lineage) -> pa.Table:
     ]
     schema = pa.schema([field.with_nullable(True) for field in table.schema])
     return pa.concat_tables([pa.Table.from_pylist(retired, schema), table.cast(schema)])
+
+
+def _forbids_equal_content(recipe: Recipe) -> bool:
+    """Simple phantoms of two people, or two blocks of a cylinder, can have an equal section."""
+    return not allows_overlap(recipe) and not isinstance(recipe, PhantomsRecipe)
 
 
 def _added(table: pa.Table) -> list[str]:

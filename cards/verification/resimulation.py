@@ -16,7 +16,7 @@ from ...schemas.medium import SOUND_SPEED, Property, medium_maps, properties_amo
 from ...schemas.scattering import ScatteringRecipe
 from ...solvers.engines import engine_problem
 from ...solvers.memory import check_memory
-from ..dataset.signals import complex_signals
+from ..dataset.signals import at_frequencies, complex_signals
 from .physics import difference
 
 DEFAULT_SAMPLE_ROWS = 16
@@ -36,8 +36,10 @@ class Resimulator:
     """The properties of which each row holds a map."""
     wavefields: int = 0
     """How many sources of each row have a stored wavefield."""
+    frequencies: tuple[int, ...] | None = None
+    """The indices of the frequencies that are solved. By default, all."""
     notes: tuple[str, ...] = ()
-    """Why the engine that `auto` prefers was not taken."""
+    """Why another engine is used than `auto` prefers, or fewer frequencies than a row has."""
 
     @classmethod
     def of(cls, manifest: Manifest, recipe: ScatteringRecipe, solver: str, world: World) -> Self:
@@ -54,17 +56,23 @@ class Resimulator:
 
     @property
     def cost(self) -> solvers.Cost:
-        return solvers.estimate_cost(self.acquisition, self.engine, properties=self.properties)
+        return solvers.estimate_cost(self._solved, self.engine, properties=self.properties)
 
-    def default_sample(self) -> int:
+    def within_default_time(self, seed: int) -> tuple[Self, int]:
+        """How many rows to solve, and this with fewer frequencies if even one row is too slow."""
         seconds = self.cost.seconds_per_row * (WAVEFIELD_SLOWDOWN if self.wavefields else 1)
-        affordable = int(DEFAULT_SAMPLE_SECONDS / seconds)
-        return max(1, min(DEFAULT_SAMPLE_ROWS, affordable))
+        rows, count = DEFAULT_SAMPLE_SECONDS / seconds, len(self.acquisition.frequencies_hz)
+        if rows >= 1 or count == 1:
+            return self, max(1, min(DEFAULT_SAMPLE_ROWS, int(rows)))
+        drawn = seeded_rng(seed, "frequencies").choice(count, max(1, int(rows * count)), False)
+        note = (
+            f"To save time, {len(drawn)} of a row's {count} frequencies were solved again. "
+            "--sample N solves all frequencies of N rows."
+        )
+        return replace(self, frequencies=tuple(sorted(drawn)), notes=(*self.notes, note)), 1
 
     def check_memory(self, ranks_on_machine: int) -> None:
-        values = (
-            self.wavefields * len(self.acquisition.frequencies_hz) * self.acquisition.grid_size**2
-        )
+        values = self.wavefields * len(self._solved.frequencies_hz) * self.acquisition.grid_size**2
         check_memory(
             self.cost.bytes_per_rank + BYTES_PER_WAVEFIELD_VALUE * values,
             f"Solving a row again with {self.engine}",
@@ -75,17 +83,26 @@ class Resimulator:
 
     def differences(self, row: Row) -> dict[str, float]:
         """The `difference` of the stored signals, and of any wavefields, from a new solve."""
-        maps = medium_maps(row)
-        found = {"signals": difference(complex_signals(row), self._simulator.signals(**maps))}
+        maps, chosen = medium_maps(row), list(self.frequencies or ()) or slice(None)
+        signals = self._simulator.signals(**maps)
+        found = {"signals": difference(complex_signals(row)[chosen], signals)}
         if self.wavefields:
             solved = self._simulator.wavefields(**maps, sources=row["wavefield_sources"].tolist())
-            stored = row["wavefield_real"] + 1j * row["wavefield_imag"]
+            stored = row["wavefield_real"][chosen] + 1j * row["wavefield_imag"][chosen]
             found["wavefields"] = difference(stored, solved)
         return found
 
+    @property
+    def _solved(self) -> Acquisition:
+        return (
+            self.acquisition
+            if self.frequencies is None
+            else at_frequencies(self.acquisition, self.frequencies)
+        )
+
     @functools.cached_property
     def _simulator(self) -> solvers.Simulator:
-        return solvers.Simulator(self.acquisition, self.engine)
+        return solvers.Simulator(self._solved, self.engine)
 
 
 def sample_rows(manifest: Manifest, count: int, seed: int) -> dict[str, Container[int]]:

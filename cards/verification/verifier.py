@@ -133,7 +133,8 @@ def _plan_solves(
         # This spares loading an engine, which can start MPI.
         return Resimulator(dataset.acquisition, solvers.choose_engine(solver)), {}
     resimulator = Resimulator.of(manifest, dataset.recipe, solver, world)
-    count = resimulator.default_sample() if count is None else count
+    if count is None:
+        resimulator, count = resimulator.within_default_time(seed)
     solving_here = min(count, world.ranks_on_machine())
     world.on_each(lambda: resimulator.check_memory(solving_here))
     return resimulator, sample_rows(manifest, count, seed)

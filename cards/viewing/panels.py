@@ -13,6 +13,7 @@ from ...schemas.medium import SOUND_SPEED
 from ...schemas.scattering import ScatteringRecipe
 from ..card.panels import Panel, error_panel, map_panel, row_panels
 from ..dataset import StoredDataset
+from ..dataset.signals import at_frequencies
 from ..predictions import Prediction
 
 
@@ -67,5 +68,4 @@ class ViewerPanels:
             return None
         from ...solvers import water_signals
 
-        hertz = self.acquisition.frequencies_hz[self.frequency]
-        return water_signals(self.acquisition.model_copy(update={"frequencies_hz": (hertz,)}))[0]
+        return water_signals(at_frequencies(self.acquisition, [self.frequency]))[0]

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from ...generators.full_disk import naming_full_disk
 from ...schemas.errors import import_extra
 from ...schemas.progress import Progress
 from ..card.drawing import SIDE, draw_panel, placed_mask
@@ -55,7 +56,8 @@ def to_fiftyone(
     folder.mkdir(parents=True)
     dataset = fo.Dataset(name)
     try:
-        dataset.add_samples(_samples(selection, folder, progress), progress=False)
+        with naming_full_disk(folder):
+            dataset.add_samples(_samples(selection, folder, progress), progress=False)
         arrange(dataset, selection.dataset.manifest.columns)
     except BaseException:
         dataset.delete()

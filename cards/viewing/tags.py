@@ -40,24 +40,26 @@ class TagFiles:
 
     @classmethod
     def of(cls, dataset: StoredDataset, folder: Path | None = None) -> "TagFiles":
-        """By default they lie in the working folder or, if that is in the dataset, beside it."""
-        store, chosen = dataset.store, folder or Path()
-        if isinstance(store, FolderStore) and chosen.resolve().is_relative_to(store.folder):
-            if folder:
-                raise InputError(f"{dataset.name} is never changed, so --tags must lie outside it.")
-            chosen = store.folder.parent
-        return cls(chosen, re.sub(r"[^\w.-]+", "-", dataset.name)[:60] + ".tagged-")
+        """Choose a folder that can be written to, before the user has tagged anything.
+
+        By default it is the working folder, the one beside the dataset, or the home folder: the
+        first that can be written to and is not within the dataset, which is never changed.
+        """
+        own = dataset.store.folder if isinstance(dataset.store, FolderStore) else None
+        for each in [folder] if folder else filter(None, (Path(), own and own.parent, Path.home())):
+            resolved = each.resolve()
+            existing = next(path for path in (resolved, *resolved.parents) if path.exists())
+            is_writable = existing.is_dir() and os.access(existing, os.W_OK)
+            if is_writable and not (own and resolved.is_relative_to(own)):
+                return cls(each, re.sub(r"[^\w.-]+", "-", dataset.name)[:60] + ".tagged-")
+        raise InputError(
+            f"Tags cannot be saved in {folder or Path.cwd()}. With --tags, name a folder that you "
+            "can write to, outside the dataset."
+        )
 
     def path(self, tag: str) -> Path:
         escaped = re.sub(r"[^\w.-]", lambda match: quote(match[0], safe=""), tag)
         return self.folder / f"{self.prefix}{escaped}.txt"
-
-    def check_writable(self) -> None:
-        """Fail before the user has tagged anything, and not afterwards."""
-        folder = self.folder.resolve()
-        existing = next(each for each in (folder, *folder.parents) if each.exists())
-        if not existing.is_dir() or not os.access(existing, os.W_OK):
-            raise InputError(f"Tags cannot be saved in {folder}. Name another folder with --tags.")
 
     def read(self) -> dict[str, list[str]]:
         """The names in each tag's file."""

@@ -54,6 +54,7 @@ def view(
     """Browse rows in FiftyOne's App, or draw them on a contact sheet."""
     from ...cards.viewing import contact_sheet, select_rows
     from ...cards.viewing.tags import TagFiles
+    from ...generators.full_disk import naming_full_disk
     from ..console import console_progress
 
     selection = select_rows(
@@ -71,7 +72,8 @@ def view(
     with console_progress() as progress:
         sheet = contact_sheet(selection, progress)
     png.parent.mkdir(parents=True, exist_ok=True)
-    sheet.save(png, "PNG")
+    with naming_full_disk(png):
+        sheet.save(png, "PNG")
     print(f"{shown} are in {png}.")
 
 
@@ -88,7 +90,6 @@ def _serve(
     for stop in (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")):
         if signal.getsignal(stop) is signal.SIG_DFL:
             signal.signal(stop, signal.default_int_handler)
-    tags.check_writable()
     with contextlib.ExitStack() as stack:
         with console_progress() as progress:
             app = stack.enter_context(open_app(selection, port, progress))

@@ -6,7 +6,7 @@ import pytest
 
 from sonoset import solvers
 from sonoset.cards import generate
-from sonoset.cards.verification import VerificationError, verify
+from sonoset.cards.verification import VerificationError, resimulation, verify
 from sonoset.cards.verification.leaks import leaks
 from sonoset.cards.verification.resimulation import Resimulator, sample_rows
 from sonoset.cards.verification.row_table import row_table
@@ -17,7 +17,7 @@ from support.geometry import SMALL_RING
 from support.needs import need
 from support.phantoms import dome, save
 from support.photos import tiny_recipe
-from support.tampering import change_row, edit_file, manifest_of, rows_of, shard_path
+from support.tampering import change_row, edit_file, manifest_of, rows_of, shard_path, write_rows
 
 
 def test_the_other_engine_solves_a_sample(tiny_photos):
@@ -45,9 +45,32 @@ def test_the_sample_follows_the_seed_and_covers_every_split(tiny_photos):
 
 
 def test_a_slow_geometry_gets_a_small_sample_and_a_huge_one_a_refusal():
-    assert 1 <= Resimulator(Acquisition.preset("ring220"), "petsc").default_sample() < 4
+    _, rows = Resimulator(Acquisition.preset("ring220"), "petsc").within_default_time(0)
+    assert 1 <= rows < 4
     with pytest.raises(InputError, match="--sample 0"):
         Resimulator(Acquisition.preset("ring20", grid_size=4096), "petsc").check_memory(1000)
+
+
+def test_a_row_that_is_too_slow_is_solved_at_some_frequencies(arc_dataset, tmp_path, monkeypatch):
+    monkeypatch.setattr(resimulation, "DEFAULT_SAMPLE_SECONDS", 1e-9)
+    result = verify(arc_dataset, solver="frontal")
+    assert result.resimulated == 1
+    assert "1 of a row's 2 frequencies" in result.notes[0]
+
+    folder = shutil.copytree(arc_dataset, tmp_path / "arc")
+    shard = shard_path(folder, "train")
+    rows = rows_of(folder, shard)
+    for row in rows:
+        row["wavefield_real"][1] *= -1
+    write_rows(folder, shard, rows)
+
+    def finds_it(seed):
+        with pytest.raises(VerificationError) as caught:
+            verify(folder, seed=seed, solver="frontal")
+        return "its wavefields are not" in str(caught.value)
+
+    # Where the other frequency is drawn, only the statistics show the damage.
+    assert set(map(finds_it, range(6))) == {True, False}
 
 
 def test_other_files_are_noted_and_litter_is_not(tiny_photos, tmp_path):
@@ -109,10 +132,16 @@ def test_phantoms_under_the_papers_protocol_report_their_shared_volumes(tmp_path
         acquisition=SMALL_RING, protocol="paper", labels="oa-breast", train=4, validation=1, test=2
     )
     generate(recipe, [save(tmp_path / "volumes", "breast.npy", dome())], tmp_path / "breast")
-    assert (
-        "1 of 1 volumes lie in more than one split"
-        in verify(tmp_path / "breast", sample=0).notes[1]
-    )
+    assert "1 of 1 volumes lie in more" in verify(tmp_path / "breast", sample=0).notes[-1]
+
+
+def test_an_equal_section_of_two_phantoms_is_only_reported(tmp_path):
+    counts = {"train": 0, "validation": 1, "test": 1, "test_tumor": 0}
+    generate(PhantomsRecipe(acquisition=SMALL_RING, **counts), "synthetic", tmp_path)
+    speeds = rows_of(tmp_path, shard_path(tmp_path, "validation"))[0]["sound_speed"]
+    change_row(tmp_path, shard_path(tmp_path, "test"), 0, sound_speed=speeds)
+    (note,) = verify(tmp_path, sample=0).notes
+    assert note.startswith("1 maps or images lie in more than one split")
 
 
 def test_b_mode_folds_may_not_split_a_group(small_bmode, tmp_path):

@@ -142,10 +142,9 @@ def test_tags_are_saved_outside_the_dataset_or_refused_at_the_start(tiny_photos,
     dataset = open_dataset(tiny_photos)
     monkeypatch.chdir(tiny_photos / "data")
     assert TagFiles.of(dataset).path("../a") == tiny_photos.parent / "photos.tagged-..%2Fa.txt"
-    with pytest.raises(InputError, match="must lie outside"):
-        TagFiles.of(dataset, tiny_photos)
-    with pytest.raises(InputError, match="cannot be saved"):
-        TagFiles.of(dataset, Path(__file__) / "tags").check_writable()
+    for folder in (tiny_photos, Path(__file__) / "tags"):
+        with pytest.raises(InputError, match="cannot be saved"):
+            TagFiles.of(dataset, folder)
 
 
 class TestOnTheUsersDatabase:
