@@ -43,7 +43,8 @@ class ViewerPanels:
         """Refuse a prediction that cannot belong to a row of this dataset."""
         shapes = {column.name: column.shape for column in self.dataset.manifest.columns}
         if self.acquisition:
-            if np.shape(prediction.sound_speed) != (shape := self.acquisition.map_shape):
+            answer, shape = prediction.sound_speed, self.acquisition.map_shape
+            if answer is None or answer.shape != shape:
                 raise InputError(
                     f"The prediction for {prediction.id} is not a map of shape {shape}."
                 )

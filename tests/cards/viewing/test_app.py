@@ -14,7 +14,7 @@ import psutil
 import pytest
 from PIL import Image
 
-from sonoset.cards import generate, open_dataset
+from sonoset.cards import generate, open_dataset, verify
 from sonoset.cards.viewing import database, open_app, select_rows, to_fiftyone
 from sonoset.cards.viewing.tags import TagFiles
 from sonoset.generators.readers.name_list import read_names
@@ -99,7 +99,12 @@ def test_rows_tagged_in_the_browser_are_left_out_of_the_next_version(small_bmode
             assert process.wait(timeout=120) == 0
     assert all_end(children)
     assert not list((tmp_path / "tmp").glob("sonoset*"))
-    assert len(read_names(tmp_path / "lesions.tagged-copy.txt")) == 6
+
+    options = {"extend": small_bmode, "exclude": tmp_path / "lesions.tagged-copy.txt"}
+    recipe = open_dataset(small_bmode).recipe
+    generate(recipe, small_bmode.parent / "images", tmp_path / "next", **options)
+    (note,) = verify(tmp_path / "next", against=small_bmode).notes
+    assert "12 rows are unchanged, 6 are excluded and 0 are new" in note
 
 
 def test_the_database_and_the_app_end_with_a_killed_command(tiny_photos, tmp_path):
