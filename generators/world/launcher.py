@@ -52,7 +52,7 @@ def launcher_name(environment: Mapping[str, str]) -> str | None:
 
 
 def ends_all_when_one_fails(environment: Mapping[str, str]) -> bool:
-    """Whether the launcher is known to do so even before MPI has started."""
+    """Whether the launcher kills the other processes when one fails, even before MPI starts."""
     if launcher_name(environment) == "srun":
         return environment.get("SLURM_KILL_BAD_EXIT") == "1"
     return "OMPI_COMM_WORLD_SIZE" in environment
@@ -74,7 +74,8 @@ def _only_inherits_a_step(environment: Mapping[str, str]) -> bool:
     Such a process has the step's variables, and is not one of its tasks. A real step that is
     started from that shell has the same variables, so only the ancestors tell them apart.
     """
-    if launcher_name(environment) != "srun":
+    tasks = environment.get("SLURM_STEP_NUM_TASKS")
+    if launcher_name(environment) != "srun" or environment.get("PMI_SIZE", tasks) != tasks:
         return False
     import psutil
 

@@ -42,7 +42,8 @@ class MpiLibrary:
     @classmethod
     def of_mpi4py(cls) -> Self:
         mpi = import_mpi()
-        return cls(*mpi.get_vendor(), mpi.Get_library_version())
+        vendor, version = mpi.get_vendor()
+        return cls(vendor, version, mpi.Get_library_version())
 
     def __str__(self) -> str:
         return f"{self.vendor} {'.'.join(map(str, self.version))}"

@@ -62,6 +62,10 @@ def test_the_script_passes_over_the_launcher_of_another_mpi(tiny_photos):
     assert result.stdout.count("verifies: 20 rows") == 1, result.stderr
 
 
+def test_the_script_starts_no_second_launcher_under_one():
+    assert launch.choose_launcher({"PMI_SIZE": "4", "PMI_RANK": "1"}, None) == []
+
+
 def test_the_script_starts_a_rank_for_each_core_that_it_may_use():
     allowed = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(allowed)})
