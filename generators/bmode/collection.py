@@ -67,13 +67,13 @@ def read_collection(
     filled = {each.name: each for each in _filled_masks(scans)}
     scans = [scan for scan in scans if scan.entry.name not in filled]
     omissions = [*_with_lost_masks(omissions, scans, survey.store), *filled.values()]
-    return Collection(reader, _without_stock_patient(scans), sorted(omissions), survey.tables)
+    return Collection(reader, _without_stock_patient(scans, options), sorted(omissions), survey.tables)
 
 
 def refuse_patients_in_names(scans: Sequence[Scan], store: Store) -> None:
     """Stop if the names of images with no known patient repeat a key, and propose a pattern."""
     cases: dict[str, dict[str, str | None]] = defaultdict(dict)
-    for entry in (scan.entry for scan in scans if not scan.collection):
+    for entry in (scan.entry for scan in scans):
         if all(patient.is_case for patient in entry.patients):
             case = entry.patients[0].key if entry.patients else None
             cases[store.site_of(entry.name)][store.within_site(entry.name)] = case
@@ -135,11 +135,12 @@ def _with_lost_masks(
             yield each._replace(problem=problem, remedy=remedy)
 
 
-def _without_stock_patient(scans: Sequence[Scan]) -> list[Scan]:
-    """An anonymiser may write one identifier into every header. A table then knows better."""
+def _without_stock_patient(scans: Sequence[Scan], options: Options) -> list[Scan]:
+    """An anonymiser may write one identifier into every header. The user then knows better."""
     stock = {each for scan in scans for each in scan.entry.patients if each.source == "dicom"}
     entries = [scan.entry for scan in scans if stock.intersection(scan.entry.patients)]
-    if len(stock) != 1 or any(len(entry.patients) == 1 for entry in entries):
+    is_overruled = options.no_patients or all(len(entry.patients) > 1 for entry in entries)
+    if len(stock) != 1 or not is_overruled:
         return list(scans)
     return [
         scan._replace(

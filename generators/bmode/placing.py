@@ -83,9 +83,12 @@ def place(
     grouping = group_into_folds(members, copies, rng, keep_groups=keep_groups)
     independent = len(set(grouping.group)) if keep_groups else len(items)
     if independent < FOLDS and not (earlier.dataset or is_external or keep_splits):
+        has_one_patient = len({key for item in items for key in item.patients}) == 1
+        advice = " If an anonymiser gave all DICOM files one ID, give --no-patients."
         raise InputError(
             f"{FOLDS} folds need at least {FOLDS} independent images, and these {len(items)} "
             f"make {independent}, with near-duplicates and each patient counted once."
+            + (advice if has_one_patient else "")
         )
     return grouping
 

@@ -189,7 +189,7 @@ def notes_on(draft: Draft, details: BmodeDetails) -> Iterator[str]:
         f"Groups whose labels conflict: {duplicates.conflicting_groups:,}."
     )
     yield from _warnings(draft, details)
-    omissions = draft.omissions
+    omissions = sorted(draft.omissions, key=lambda each: not each.problem)
     for each in omissions[:_MOST_NAMED_FILES] if not draft.options.keep_names else ():
         yield f"Left out {each.name!r}: {printable_line(each.problem) or each.reason}."
     if omissions and not draft.options.keep_names:

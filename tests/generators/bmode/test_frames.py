@@ -65,6 +65,14 @@ def test_a_placeholder_is_no_patient_and_a_study_still_joins_its_images(source):
     assert "patient" not in a
 
 
+def test_one_identifier_in_every_header_is_one_patient_until_it_is_overruled(tmp_path):
+    for name in numbered(pattern="{label}/{number}.dcm"):
+        save(tmp_path / name, dicom_bytes(scan(name), PatientID="RESEARCH"))
+    with pytest.raises(InputError, match=r"these 10 make 1.*--no-patients"):
+        plan(tmp_path)
+    assert len({row["group"] for row in planned_rows(tmp_path, no_patients=True).values()}) == 10
+
+
 def test_the_frames_of_a_clip_share_a_group(source):
     frames = [np.dstack([scan(number, (64, 64))] * 3) for number in range(5)]
     save(source / "benign/clip.dcm", jpeg_dicom_bytes(frames))
