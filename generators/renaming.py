@@ -37,7 +37,7 @@ def under_earlier_names(files: Sequence[SourceFile], previous: Previous | None) 
 def named_parts(names: Sequence[str], exclude: Exclusions) -> Iterator[str]:
     """The parts of these files, such as `stack.npy#3`, that exclusions may mean.
 
-    The files have not been read yet, so the caller must check later that the parts exist.
+    The files have not been read yet, so call `check_parts_exist` once they have.
     """
     parts = defaultdict(set)
     for entry in exclude.entries:
@@ -58,3 +58,11 @@ def require_earlier_files(
             f"{previous.name} has rows from {missing[0]}, which is not among the sources. Give the "
             "old sources with the new ones, so that they can be compared, or --exclude that file."
         )
+
+
+def check_parts_exist(excluded: Collection[str], parts: Collection[str], noun: str) -> None:
+    """Refuse an exclusion that names one of the files behind `parts`, and a part that it lacks."""
+    files = {whole_and_parts(part)[-1] for part in parts} if excluded else set()
+    for name in sorted(excluded):
+        if name not in parts and name.rpartition("#")[0] in files:
+            raise InputError(f"--exclude names {name}, and that file has no such {noun}.")

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from .codes import CHEST, WATER, Codes
-from .section import Section
+from .section import Section, bounding_box
 
 MAX_PATCHES = 12
 LOBE_DEPTH = 0.1
@@ -43,8 +43,7 @@ def find_breasts(
     before: dict[int, _Track | None] = {}
     patches_before = np.zeros((0, 0), dtype=np.int32)
     for position, (index, codes) in enumerate(slices):
-        patches, _ = ndimage.label(codes != WATER, structure=np.ones((3, 3)))
-        boxes = ndimage.find_objects(patches)
+        patches, boxes = _patches(codes != WATER)
         extents = [(y.stop - y.start) * (x.stop - x.start) for y, x in boxes]
         now: dict[int, _Track | None] = {}
         for number in np.argsort(np.negative(extents), kind="stable")[:MAX_PATCHES].tolist():
@@ -72,6 +71,16 @@ def find_breasts(
             now[number + 1] = track
         before, patches_before = now, patches
     return [track.sections for track in sorted(_breasts(tracks), key=lambda track: track.across)]
+
+
+def _patches(tissue: NDArray[np.bool_]) -> tuple[NDArray[np.int32], list[tuple[slice, ...]]]:
+    """Number the connected patches from 1, and give the box of each."""
+    patches = np.zeros(tissue.shape, dtype=np.int32)
+    if not tissue.any():
+        return patches, []
+    box = bounding_box(tissue)
+    patches[box], count = ndimage.label(tissue[box], structure=np.ones((3, 3)))
+    return patches, [box] if count == 1 else ndimage.find_objects(patches)
 
 
 def _is_cut(mask: NDArray[np.bool_], box: tuple[slice, ...], shape: tuple[int, ...]) -> bool:

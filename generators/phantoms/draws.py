@@ -1,7 +1,7 @@
 """The random values of a row's tissues, and their texture."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,19 +9,25 @@ from scipy import fft, special
 
 from ...schemas.medium import Property
 from ...schemas.phantoms import PhantomsRecipe
-from ...schemas.tissues import Distribution, Tissue
+from ...schemas.tissues import Tissue
 from ..maps.mixing import Ranges, averaged_ranges
 
 MAX_TEXTURE_SD = 4
 
 
-def draw_value(distribution: Distribution, uniform: float) -> float:
-    """The value of a truncated normal distribution at a quantile from 0 to 1."""
-    if not distribution.sd:
-        return distribution.mean
-    low, high = special.ndtr(np.subtract(distribution.limits, distribution.mean) / distribution.sd)
-    value = distribution.mean + distribution.sd * special.ndtri(low + uniform * (high - low))
-    return float(np.clip(value, *distribution.limits))
+def quantile_function(tissue: Tissue, quantity: Property) -> Callable[[float], float]:
+    """Turns a uniform number from 0 to 1 into a draw of the tissue's value."""
+    own, jitter = tissue.distribution(quantity), tissue.jitter(quantity)
+    if not own.sd:
+        return lambda uniform: own.mean + (2 * uniform - 1) * jitter
+    least, most = own.limits
+    low, high = special.ndtr(np.subtract(own.limits, own.mean) / own.sd)
+
+    def truncated_normal(uniform: float) -> float:
+        value = own.mean + own.sd * float(special.ndtri(low + uniform * (high - low)))
+        return min(max(value, least), most)
+
+    return truncated_normal
 
 
 def texture(rng: np.random.Generator, recipe: PhantomsRecipe) -> NDArray[np.float32]:

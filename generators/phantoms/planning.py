@@ -16,14 +16,15 @@ from ...schemas.tissues import LABEL_TABLES, Tissue
 from ..exclusions import Exclusions
 from ..plan import Plan, digest
 from ..previous import POSITION, Previous, is_excluded, whole_and_parts
-from ..splits.volume_splits import Partition, Sections, partition
+from ..renaming import check_parts_exist
+from ..splits.volume_splits import Partition, Sections, earlier_details, partition
 from ..world import World
 from .draws import value_ranges
 from .label_tables import COLLECTIONS
 from .library import Library
 from .order import RowOrder
 from .row_maker import PhantomRows
-from .selection import Selection, earlier_details, select_volumes
+from .selection import Selection, select_volumes
 from .sources import stem_of
 from .survey import Survey
 from .twins import Twin, choose_twins
@@ -60,7 +61,7 @@ def plan_phantoms(
     parts = partition(volumes, selection.cohort, recipe, previous)
     sections = [(survey, number) for survey in surveys for number in range(len(survey.sections))]
     names = [source for volume in volumes for source in volume.sources]
-    _check_excluded_sections(names, selection)
+    check_parts_exist(selection.excluded, set(names), "section")
 
     is_wanted = np.array([not is_excluded(name, selection.excluded) for name in names])
     orders, counts = {}, {}
@@ -118,13 +119,6 @@ def _sections_of(survey: Survey, subject: str) -> Sections:
         depths=survey.sections["depth"].astype(np.intp),
         has_tumor=survey.sections["has_tumor"],
     )
-
-
-def _check_excluded_sections(names: Sequence[str], selection: Selection) -> None:
-    known, volumes = set(names), {survey.file.name for survey in selection.surveys}
-    for name in sorted(selection.excluded):
-        if name not in known and name.rpartition("#")[0] in volumes:
-            raise InputError(f"--exclude names {name}, and that volume has no such section.")
 
 
 def _check_kept_rows(rows: PhantomRows, names: Sequence[str], kept: Previous) -> None:

@@ -19,7 +19,7 @@ from ..maps.mixing import Map, Ranges, averaged
 from ..plan import Row, seeded_rng
 from .codes import code_names
 from .drawing import Placement
-from .draws import draw_value, texture
+from .draws import quantile_function, texture
 from .library import Library
 from .order import RowOrder
 from .survey import Survey
@@ -67,6 +67,26 @@ class PhantomRows:
     def _region_mask(self) -> NDArray[np.bool_]:
         return self.recipe.acquisition.region.mask()
 
+    @cached_property
+    def _draws(self) -> dict[Property, dict[str, Callable[[float], float]]]:
+        tissues = self.recipe.all_tissues.items()
+        return {
+            quantity: {name: quantile_function(tissue, quantity) for name, tissue in tissues}
+            for quantity in self.recipe.properties
+        }
+
+    @cached_property
+    def _texture_strengths(self) -> dict[Property, Map]:
+        """The standard deviation for each code, of the properties that have any texture."""
+        tissues = self.recipe.all_tissues.items()
+        strengths = {
+            quantity: {name: tissue.distribution(quantity).texture_sd for name, tissue in tissues}
+            for quantity in self.recipe.properties
+        }
+        return {
+            each: self._of_codes(own, 0) for each, own in strengths.items() if any(own.values())
+        }
+
     def _row(
         self, split: str, index: int, chosen: int, is_repeat: bool
     ) -> tuple[Row, Placement, TissueValues]:
@@ -104,14 +124,10 @@ class PhantomRows:
 
     def _tissue_values(self, rng: np.random.Generator) -> TissueValues:
         """One draw for each property of each tissue, whether or not any volume has the tissue."""
-        values: TissueValues = {}
-        for quantity in self.recipe.properties:
-            values[quantity] = {}
-            for name, tissue in self.recipe.all_tissues.items():
-                uniform = rng.random()
-                drawn = draw_value(tissue.distribution(quantity), uniform)
-                values[quantity][name] = drawn + (2 * uniform - 1) * tissue.jitter(quantity)
-        return values
+        return {
+            quantity: {name: draw(rng.random()) for name, draw in draws.items()}
+            for quantity, draws in self._draws.items()
+        }
 
     def _maps(
         self, placement: Placement, values: TissueValues, rng: np.random.Generator
@@ -125,11 +141,9 @@ class PhantomRows:
             each: self._of_codes(own, each.in_water(acquisition)) for each, own in values.items()
         }
         maps = averaged(of_codes, draw, acquisition)
+        for quantity, strengths in self._texture_strengths.items():
+            maps[quantity] += draw(strengths) * texture(rng, self.recipe)
         for quantity, drawn in maps.items():
-            tissues = self.recipe.all_tissues.items()
-            strengths = {name: each.distribution(quantity).texture_sd for name, each in tissues}
-            if any(strengths.values()):
-                drawn += draw(self._of_codes(strengths, 0)) * texture(rng, self.recipe)
             # Rounding must not carry a value past the range that the columns declare.
             drawn.clip(*self.ranges[quantity], out=drawn)
         return maps

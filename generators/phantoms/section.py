@@ -4,6 +4,7 @@ import zlib
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from .circle import enclosing_circle
@@ -37,7 +38,9 @@ class Section(NamedTuple):
         has_tumor = bool((codes == TUMOR).any())
         sums = (codes.sum(axis, dtype=np.uint32).astype("<u4") for axis in (0, 1))
         profiles = sorted(min(each.tobytes(), each[::-1].tobytes()) for each in sums)
-        packed = zlib.compress(codes.data, 3)
+        # Labels come in runs, so this is both faster and smaller than the default search.
+        packer = zlib.compressobj(strategy=zlib.Z_RLE)
+        packed = packer.compress(codes.data) + packer.flush()
         return cls(
             slice_index,
             codes.shape,
@@ -47,6 +50,12 @@ class Section(NamedTuple):
             zlib.crc32(b"".join(profiles)),
             packed,
         )
+
+
+def bounding_box(mask: NDArray[np.bool_]) -> tuple[slice, ...]:
+    """The rows and the columns that hold the mask's true pixels, of which there must be some."""
+    lines = (np.flatnonzero(mask.any(axis)) for axis in (1, 0))
+    return tuple(slice(int(each[0]), int(each[-1]) + 1) for each in lines)
 
 
 def unpack(packed: bytes, shape: tuple[int, ...]) -> Codes:

@@ -13,8 +13,9 @@ from ..exclusions import Exclusions
 from ..previous import Previous
 from ..renaming import earlier_files, named_parts, require_earlier_files, under_earlier_names
 from ..splits.blocks import look_like_one_stack
-from ..splits.people import ANONYMOUS, Cohort, People, gather_cohort, report_people
-from ..splits.volume_splits import earlier_volumes
+from ..splits.cohort import Cohort, gather_cohort, report_people
+from ..splits.people import ANONYMOUS, People
+from ..splits.volume_splits import earlier_details, earlier_volumes
 from ..world import World
 from .library import Library
 from .sources import find_volumes, whose_volumes
@@ -29,11 +30,6 @@ class Selection:
     left_out: Sequence[LeftOut]
     excluded: Collection[str]
     fingerprints: Mapping[str, str]
-
-
-def earlier_details(previous: Previous | None) -> PhantomsDetails | None:
-    details = previous.manifest.provenance.details if previous else None
-    return details if isinstance(details, PhantomsDetails) else None
 
 
 def select_volumes(

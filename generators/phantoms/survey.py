@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from ...schemas.errors import InputError
 from ...schemas.phantoms import PhantomsRecipe
@@ -21,7 +20,7 @@ from .codes import WATER, encoder
 from .drawing import fits_region
 from .formats import open_volume
 from .label_tables import choose_table, proven_origin, water_labels
-from .section import Section
+from .section import Section, bounding_box
 from .volume import Orientation, Volume
 
 MIN_DIAMETER_VOXELS = 16
@@ -95,7 +94,7 @@ def survey_volume(file: SourceFile, recipe: PhantomsRecipe) -> tuple[Survey, byt
         slices = ((index, encode(labels)) for index, labels in volume.coronal_slices(orientation))
         if volume.is_image:
             [(_, codes)] = slices
-            boxes = ndimage.find_objects((codes != WATER).view(np.uint8))
+            boxes = [bounding_box(codes != WATER)] if (codes != WATER).any() else []
             breasts = [[Section.of(0, codes[box].copy(), pixel_size)] for box in boxes]
         else:
             breasts = find_breasts(slices, surface.depth(coronal), pixel_size)

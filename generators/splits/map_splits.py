@@ -1,8 +1,9 @@
 """Which split each of a user's maps belongs to."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,9 +25,10 @@ from .blocks import (
     split_in_blocks,
     stacks_of_files,
 )
+from .cohort import Cohort, gather_cohort, report_people
 from .groups import pairs_sharing
 from .named import named_splits
-from .people import ANONYMOUS, MIN_SUBJECTS, gather_cohort, identify_people, report_people
+from .people import ANONYMOUS, MIN_SUBJECTS, identify_people
 
 _SEVERAL = "several splits"
 
@@ -35,15 +37,28 @@ _SEVERAL = "several splits"
 class Maps:
     """What splitting needs to know. The arrays have an entry for each map, file after file."""
 
-    names: Sequence[str]
-    stems: Sequence[str]
-    """Of each file, as `names` is."""
+    stems: Mapping[str, str]
+    """Each file's name without its suffix, by its whole name."""
     sources: Sequence[str]
     files: NDArray[np.int32]
     keys: NDArray[np.uint64]
     """Shared by copies."""
     is_uniform: NDArray[np.bool_]
     thumbnails: NDArray[np.float32]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self.stems)
+
+    @cached_property
+    def members(self) -> dict[str, NDArray[np.intp]]:
+        """The indices of each file's maps."""
+        parts = np.split(np.arange(len(self.files)), np.flatnonzero(np.diff(self.files)) + 1)
+        return dict(zip(self.stems, parts, strict=True))
+
+    def singles(self, names: Sequence[str]) -> dict[str, int]:
+        """Those of these files that hold one map, each with its index."""
+        return {name: int(self.members[name][0]) for name in names if len(self.members[name]) == 1}
 
 
 @dataclass
@@ -58,6 +73,11 @@ class MapSplits:
     """New files and maps that would join two splits, each with the reason."""
 
 
+def earlier_details(previous: Previous | None) -> MapsDetails | None:
+    details = previous.manifest.provenance.details if previous else None
+    return details if isinstance(details, MapsDetails) else None
+
+
 def split_maps(
     maps: Maps, recipe: MapsRecipe, previous: Previous | None, progress: Progress
 ) -> MapSplits:
@@ -67,8 +87,7 @@ def split_maps(
     stored = np.array([stored_splits.get(each, NO_SPLIT) for each in maps.sources], dtype=np.int8)
     stored_keys = {int(each.group, 16): SPLITS.index(each.split) for each in placements}
     inherited = np.array([stored_keys.get(key, NO_SPLIT) for key in maps.keys.tolist()], np.int8)
-    details = previous.manifest.provenance.details if previous else None
-    earlier = details if isinstance(details, MapsDetails) else None
+    earlier = earlier_details(previous)
     shares = split_shares(recipe.validation_fraction, recipe.test_fraction)
     result = MapSplits(np.full(len(stored), TRAIN, dtype=np.int8), stored)
 
@@ -95,7 +114,10 @@ def split_maps(
         numbers = [SPLITS.index(dealt.get(group, "train")) for group in groups]
         result.splits = np.where(inherited == NO_SPLIT, numbers, inherited).astype(np.int8)
     elif shares["train"] < 1:
-        _split_by_people(maps, recipe, previous, earlier, inherited, result, progress)
+        cohort = _gather_people(maps, recipe, previous, result)
+        report_people(cohort.subjects, progress)
+        stacks = _place_people(maps, recipe, cohort, result)
+        _keep_copies_apart(maps, stacks, inherited, result.splits, recipe.gap_fraction)
     if earlier and earlier.split_by == "chance":
         result.method = "chance"
     return result
@@ -119,92 +141,68 @@ def _check_named(maps: Maps, inherited: Numbers, result: MapSplits) -> None:
         )
 
 
-def _split_by_people(
-    maps: Maps,
-    recipe: MapsRecipe,
-    previous: Previous | None,
-    earlier: MapsDetails | None,
-    inherited: Numbers,
-    result: MapSplits,
-    progress: Progress,
-) -> None:
-    """Keep each person in one split, or cut each of a few people into blocks."""
-    members = np.split(np.arange(len(maps.files)), np.flatnonzero(np.diff(maps.files)) + 1)
-    members_of = dict(zip(maps.names, members, strict=True))
-    subjects = _subjects(maps, members_of, recipe, earlier, result)
+def _gather_people(
+    maps: Maps, recipe: MapsRecipe, previous: Previous | None, result: MapSplits
+) -> Cohort:
+    """Tell whose each file is, and from their number choose how to split."""
+    earlier = earlier_details(previous)
+    remedy = "set independent = true, if no two maps are slices of one body"
+    people = identify_people(maps.stems, {}, recipe.subject_pattern, remedy)
+    subjects = people.subjects
+    if len(numbered := maps.singles(people.numbered)) > 1:
+        are_alike = look_like_one_stack(maps.thumbnails[list(numbered.values())])
+        found: NumberedFiles = "stack" if are_alike else "unrelated"
+        result.numbered_files = (earlier and earlier.numbered_files) or found
+        if result.numbered_files == "stack":
+            subjects |= dict.fromkeys(numbered, ANONYMOUS)
+
     # A map of water alone lies at the end of many stacks, and links nobody.
-    telling = np.flatnonzero(~maps.is_uniform)
-    pairs = pairs_sharing(maps.keys[telling].tolist())
-    copies = {
-        (maps.names[maps.files[telling[a]]], maps.names[maps.files[telling[b]]]) for a, b in pairs
-    }
+    owners = [maps.names[number] for number in maps.files[~maps.is_uniform].tolist()]
+    pairs = pairs_sharing(maps.keys[~maps.is_uniform].tolist())
+    copies = {(owners[first], owners[second]) for first, second in pairs}
     cohort = gather_cohort(subjects, copies, {})
-    method: MapSplitting = (
-        "subject" if len(set(cohort.subjects.values())) >= MIN_SUBJECTS else "block"
-    )
-    result.method = (
-        earlier.split_by if earlier and earlier.split_by in ("subject", "block") else method
-    )
+    result.method = "subject" if len(set(cohort.subjects.values())) >= MIN_SUBJECTS else "block"
+    if earlier and earlier.split_by in ("subject", "block"):
+        result.method = earlier.split_by
+    if result.method == "block" or not previous:
+        return cohort
 
-    if result.method == "subject" and previous:
-        places: dict[str, tuple[str, str]] = {}
-        for each in previous.placements:
-            name = whole_and_parts(each.source)[-1]
-            split = each.split if places.get(name, ("", each.split))[1] == each.split else _SEVERAL
-            places[name] = subjects.get(name, name), split
-        cohort = gather_cohort(subjects, copies, places)
-    report_people(cohort.subjects, progress)
-    result.subjects, result.left_out = len(set(cohort.subjects.values())), dict(cohort.bridges)
+    places: dict[str, str] = {}
+    for each in previous.placements:
+        name = whole_and_parts(each.source)[-1]
+        places[name] = each.split if places.get(name, each.split) == each.split else _SEVERAL
+    old = {name: (subjects.get(name, name), place) for name, place in places.items()}
+    return gather_cohort(subjects, copies, old)
 
+
+def _place_people(maps: Maps, recipe: MapsRecipe, cohort: Cohort, result: MapSplits) -> list[Stack]:
+    """Put each person in one split, or cut each into blocks. Returns the stacks that were cut."""
     files_of = defaultdict(list)
     for name, subject in cohort.subjects.items():
         files_of[subject].append(name)
-    shares = split_shares(recipe.validation_fraction, recipe.test_fraction)
-    new = files_of.keys() - cohort.places.keys()
-    split_of = (
-        assign_splits(new, shares, recipe.seed, Counter(cohort.places.values())) | cohort.places
-    )
-    stems, splits, all_stacks = dict(zip(maps.names, maps.stems, strict=True)), result.splits, []
-    splits[:] = NO_SPLIT
-    for subject, names in files_of.items():
-        if result.method == "subject":
+    result.subjects, result.left_out = len(files_of), dict(cohort.bridges)
+    result.splits[:] = NO_SPLIT
+
+    if result.method == "subject":
+        split_of = cohort.splits(recipe)
+        for name, subject in cohort.subjects.items():
             if split_of[subject] != _SEVERAL and subject not in cohort.parted:
-                splits[np.concatenate([members_of[name] for name in names])] = SPLITS.index(
-                    split_of[subject]
-                )
-            continue
-        stacks = [Stack(own, own - own[0]) for name in names if len(own := members_of[name]) > 1]
-        stacks += stacks_of_files(
-            {own[0]: stems[name] for name in names if len(own := members_of[name]) == 1}
-        )
+                result.splits[maps.members[name]] = SPLITS.index(split_of[subject])
+        # The card must not claim what the earlier version's rows break.
+        result.method = "chance" if cohort.parted else "subject"
+        return []
+
+    all_stacks = []
+    for subject, names in files_of.items():
+        singles = maps.singles(names)
+        whole = (maps.members[name] for name in names if name not in singles)
+        stacks = [Stack(own, own - own[0]) for own in whole]
+        stacks += stacks_of_files({index: maps.stems[name] for name, index in singles.items()})
         cuts = split_in_blocks(subject, stacks, recipe, result.stored, ~maps.is_uniform)
-        for stack, (own_splits, _) in zip(stacks, cuts, strict=True):
-            splits[stack.members] = own_splits
+        for stack, (splits, _) in zip(stacks, cuts, strict=True):
+            result.splits[stack.members] = splits
         all_stacks += stacks
-    _keep_copies_apart(maps, all_stacks, inherited, splits, recipe.gap_fraction)
-
-
-def _subjects(
-    maps: Maps,
-    members_of: dict[str, NDArray[np.intp]],
-    recipe: MapsRecipe,
-    earlier: MapsDetails | None,
-    result: MapSplits,
-) -> dict[str, str]:
-    """The person of each file. Plainly numbered maps are one person's if neighbours look alike."""
-    stems = dict(zip(maps.names, maps.stems, strict=True))
-    remedy = "set independent = true, if no two maps are slices of one body"
-    people = identify_people(stems, {}, recipe.subject_pattern, remedy)
-    singles = [name for name in people.numbered if len(members_of[name]) == 1]
-    if len(singles) < 2:
-        return people.subjects
-    are_alike = look_like_one_stack(maps.thumbnails[[members_of[name][0] for name in singles]])
-    result.numbered_files = (earlier and earlier.numbered_files) or (
-        "stack" if are_alike else "unrelated"
-    )
-    return people.subjects | dict.fromkeys(
-        singles if result.numbered_files == "stack" else (), ANONYMOUS
-    )
+    return all_stacks
 
 
 def _keep_copies_apart(

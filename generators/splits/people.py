@@ -7,25 +7,22 @@ When in doubt two names are one person, and where the names cannot tell, the use
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...schemas.errors import InputError
-from ...schemas.progress import Progress
-from .groups import inherit_places, join, pairs_sharing
+from .groups import join, pairs_sharing
 
 MIN_SUBJECTS = 5
 """With fewer people, each is cut into blocks of slices."""
-MAX_PRINTED_LINES = 40
-MAX_PRINTED_NAMES = 8
 ANONYMOUS = "subject"
 
 _START, _END, _GAP = r"(?<![^\W\d_])", r"(?![^\W\d_])", r"[\s_.-]?"
 _BIDS_SUBJECT = re.compile(rf"{_START}sub-([^\W_]+)", re.IGNORECASE)
 # VICTRE calls a breast p_7, and the same breast pc_7 once compressed, and pcl_7 with lesions.
 _NUMBERED_PERSON = re.compile(
-    rf"{_START}(?:p|pcl?|pt|pat|patient|sub|subj|subject|participant|volunteer|person|mrn)"
+    rf"(?<![^\W_])(?:p|pcl?|pt|pat|patient|sub|subj|subject|participant|volunteer|person|mrn)"
     rf"{_GAP}(\d+)",
     re.IGNORECASE,
 )
@@ -39,6 +36,7 @@ _SIDE_OR_VISIT = re.compile(
       | {_START} (site|centre|center|cohort|batch|part|fold|scanner) {_GAP} (\d+|[a-z]{_END})
       | {_START} (pre|post) ({_GAP} (op|operative|contrast|treatment|therapy|nac|tx))? {_END}
       | {_START} (left|right|lt|rt|lb|rb|l|r|before|after|bl|fu|first|second|third) {_END}
+      | (?<=[a-z]{{3}}) (pre|post|left|right) {_END}
       | (left|right) (?=breast) | (?<=breast) (left|right) | {_START} t[12]w {_END} )
     | (Left|Right|Pre|Post) (?![a-z]) | (?<=[a-z]) [LR] (?![A-Za-z])
     """,
@@ -91,14 +89,18 @@ def identify_people(
     """
     keys: dict[str, str] = {}
     labels: dict[str, str] = {}
-    others = {}
+    others, contexts = {}, {}
     for name, stem in sorted(stems.items()):
         if name in stated or pattern:
             labels[name] = stated.get(name) or _matched_subject(name, pattern or "")
         elif found := _BIDS_SUBJECT.search(stem) or _NUMBERED_PERSON.search(stem):
             keys[name], labels[name] = _key(found[1]), _label(found[0])
+            contexts[tuple(each.key for each in _tokens(stem[: found.start()]))] = name
         else:
             others[name] = stem
+    # In anna_p1, anna_p2, bea_p1 and so on, p may stand for a part or a phase.
+    if len(contexts.keys() - {()}) > max(len(set(keys.values())), MIN_SUBJECTS - 1):
+        raise _cannot_tell(list(contexts.values()), other_remedy)
     tokens = {name: _tokens(stem) for name, stem in others.items()}
     heads, numbered = _heads(tokens, others, other_remedy) if others else ({}, ())
     for name, head in heads.items():
@@ -107,7 +109,7 @@ def identify_people(
     names = sorted(stems)
     links = [
         *pairs_sharing(keys.get(name) for name in names),
-        *pairs_sharing(_plain(labels[name]) for name in names),
+        *pairs_sharing(spelling(labels[name]) for name in names),
         *pairs_sharing(
             "".join(each.key for each in tokens.get(name, ())) or None for name in names
         ),
@@ -137,7 +139,8 @@ def _key(text: str) -> str:
     return str(int(text)) if text.isdecimal() else text.casefold()
 
 
-def _plain(label: str) -> tuple[str, ...]:
+def spelling(label: str) -> tuple[str, ...]:
+    """What `P-01` and `p1` have in common."""
     return tuple(map(_key, _TOKEN.findall(label))) or (label,)
 
 
@@ -235,80 +238,3 @@ def _cannot_tell(names: Sequence[str], other_remedy: str) -> InputError:
         f'the person: "(.*)" if each file is one{by_folder}, or "()" if all are the same. '
         f"Or {other_remedy}."
     )
-
-
-@dataclass(frozen=True)
-class Cohort:
-    """The people of a dataset, once copies and an earlier version are taken into account."""
-
-    subjects: dict[str, str]
-    """The person of each file but the bridges."""
-    places: dict[str, str]
-    """Where the earlier version has each of the people that it knows."""
-    bridges: dict[str, str]
-    """New files that would join two places, each with the reason for leaving it out."""
-    parted: set[str]
-    """People who prove to be one, although the earlier version has them in different places."""
-
-
-def gather_cohort(
-    subjects: Mapping[str, str],
-    copies: Iterable[tuple[str, str]],
-    earlier: Mapping[str, tuple[str, str]],
-) -> Cohort:
-    """Join people who share a copy, and let new files join the people of an earlier version.
-
-    Args:
-        subjects: The person of each file, by its name.
-        copies: Pairs of files with the same content.
-        earlier: The person and the place of each file of the earlier version, present or not.
-    """
-    names = [*sorted(earlier), *sorted(subjects.keys() - earlier.keys())]
-    index = {name: number for number, name in enumerate(names)}
-    claims = [*((name, own[0]) for name, own in earlier.items()), *subjects.items()]
-    same_label = pairs_sharing(_plain(label) for _, label in claims)
-    links = [(claims[first][0], claims[second][0]) for first, second in same_label]
-    pairs = [(index[first], index[second]) for first, second in (*links, *copies)]
-    found = inherit_places(
-        len(names), pairs, {index[name]: own[1] for name, own in earlier.items()}
-    )
-
-    def subject(name: str) -> str:
-        known = name if name in earlier else names[found.groups[index[name]]]
-        return earlier[known][0] if known in earlier else subjects[known]
-
-    bridges = {
-        names[new]: f"one person with both {names[first]} and {names[second]}, which lie apart"
-        for new, (first, second) in found.bridges.items()
-    }
-    return Cohort(
-        subjects={name: subject(name) for name in subjects if name not in bridges},
-        places={subject(names[number]): place for number, place in found.places.items()},
-        bridges=bridges,
-        parted={subject(names[number]) for pair in found.leaks for number in pair},
-    )
-
-
-def report_people(subjects: Mapping[str, str], progress: Progress) -> None:
-    """Print who was taken to be whom."""
-    if len(subjects) == 1:
-        return
-    files = defaultdict(list)
-    for name, subject in sorted(subjects.items()):
-        files[subject].append(name)
-    progress.note(
-        f"{len(subjects):,} file(s) are taken to be of {len(files):,} subject(s), and the dataset "
-        "shows these names:"
-    )
-    several = [f"  {subject}: {_some(names)}" for subject, names in files.items() if len(names) > 1]
-    for line in several[:MAX_PRINTED_LINES]:
-        progress.note(line)
-    if len(several) > MAX_PRINTED_LINES:
-        progress.note(f"  and {len(several) - MAX_PRINTED_LINES:,} more with several files")
-    if alone := [names[0] for names in files.values() if len(names) == 1]:
-        progress.note(f"  one subject each: {_some(alone)}")
-
-
-def _some(names: Collection[str]) -> str:
-    more = len(names) - MAX_PRINTED_NAMES
-    return ", ".join(list(names)[:MAX_PRINTED_NAMES]) + (f" and {more:,} more" if more > 0 else "")

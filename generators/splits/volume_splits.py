@@ -12,7 +12,7 @@ from ...schemas.phantoms import PhantomsDetails, PhantomsRecipe
 from ...schemas.recipe import SPLITS
 from ..plan import seeded_rng
 from ..previous import Previous, whole_and_parts
-from .assignment import apportion, assign_splits, split_shares
+from .assignment import apportion, split_shares
 from .blocks import (
     NO_SPLIT,
     TEST,
@@ -23,7 +23,8 @@ from .blocks import (
     split_in_blocks,
     stacks_of_files,
 )
-from .people import MIN_SUBJECTS, Cohort
+from .cohort import Cohort
+from .people import MIN_SUBJECTS
 
 Unit = Literal["subject", "block", "slice"]
 BLOCK_MARK = "#block"
@@ -77,19 +78,17 @@ def partition(
     placements = [each for each in previous.placements if each.split in SPLITS] if previous else []
     stored_splits = {each.source: SPLITS.index(each.split) for each in placements}
     stored = np.array([stored_splits.get(source, NO_SPLIT) for source in sources], dtype=np.int8)
-    shares = split_shares(recipe.validation_fraction, recipe.test_fraction)
 
     by_count: Unit = "subject" if len(set(subjects)) >= MIN_SUBJECTS else "block"
     unit = "slice" if recipe.protocol == "paper" else _earlier_unit(previous) or by_count
     if unit == "slice":
+        shares = split_shares(recipe.validation_fraction, recipe.test_fraction)
         sizes = apportion(len(sources), shares)
         numbers = np.repeat([TEST, VALIDATION, TRAIN], [sizes[split] for split in SPLITS[::-1]])
         dealt = seeded_rng(recipe.seed, "slices").permutation(numbers)
         splits, groups = np.where(stored == NO_SPLIT, dealt, stored).astype(np.int8), sources
     elif unit == "subject":
-        new = set(subjects) - cohort.places.keys()
-        split_of = assign_splits(new, shares, recipe.seed, Counter(cohort.places.values()))
-        split_of |= cohort.places
+        split_of = cohort.splits(recipe)
         splits = np.array([SPLITS.index(split_of[each]) for each in subjects], dtype=np.int8)
         groups = subjects
     else:
@@ -119,9 +118,13 @@ def partition(
     return Partition(unit, splits, groups, +dropped)
 
 
-def _earlier_unit(previous: Previous | None) -> Unit | None:
+def earlier_details(previous: Previous | None) -> PhantomsDetails | None:
     details = previous.manifest.provenance.details if previous else None
-    return details.split_unit if isinstance(details, PhantomsDetails) else None
+    return details if isinstance(details, PhantomsDetails) else None
+
+
+def _earlier_unit(previous: Previous | None) -> Unit | None:
+    return details.split_unit if (details := earlier_details(previous)) else None
 
 
 def _stacks(volumes: Sequence[Sections]) -> Iterator[tuple[str, list[Stack]]]:

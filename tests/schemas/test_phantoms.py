@@ -70,3 +70,9 @@ def test_a_distribution_amends_its_table_and_survives_saving(tmp_path):
 def test_the_papers_recipe():
     recipe = load_recipe(Path(__file__).parents[2] / "recipes" / "paper-breast.toml")
     assert (recipe.train, recipe.protocol, recipe.keeps_true_size) == (80_000, "paper", False)
+
+
+def test_the_victre_recipe_draws_all_three_properties():
+    recipe = load_recipe(Path(__file__).parents[2] / "recipes" / "victre-open-ust.toml")
+    assert len(recipe.properties) == 3
+    assert all(recipe.tissues["fat"].distribution(each).sd for each in recipe.properties)

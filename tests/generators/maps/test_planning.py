@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from sonoset.cards import generate
-from sonoset.generators.maps import planning as maps_module
-from sonoset.generators.maps import stacks
+from sonoset.generators.maps import reader, selection, stacks
 from sonoset.generators.maps.planning import plan_maps
 from sonoset.generators.world import World
 from sonoset.schemas import InputError, MapsRecipe
@@ -30,7 +29,7 @@ def changed(array, index, value):
 
 
 def test_maps_and_stacks_of_any_type_keep_their_values_and_order(tmp_path, monkeypatch):
-    monkeypatch.setattr(maps_module, "BATCH_NODES", 2 * MAP.size)
+    monkeypatch.setattr(reader, "BATCH_NODES", 2 * MAP.size)
     whole = np.rint(STACK[:9])
     save(tmp_path, "a.npy", whole[0].astype(np.uint16))
     save(tmp_path, "b.npy", np.asfortranarray(whole[1:6]).astype(">f8"))
@@ -82,7 +81,7 @@ def test_limits(tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"no \.npy"):
         plan(tmp_path)
     save(tmp_path, "a.npy", np.asfortranarray(STACK))
-    monkeypatch.setattr(maps_module, "MAX_SPLIT_ROWS", 19)
+    monkeypatch.setattr(selection, "MAX_SPLIT_ROWS", 19)
     with pytest.raises(InputError, match="20 maps"):
         plan(tmp_path)
     monkeypatch.setattr(stacks, "MAX_SCATTERED_STACK_BYTES", 1000)

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from scipy import ndimage, special, stats
 
-from sonoset.generators.phantoms.draws import draw_value, texture
+from sonoset.generators.phantoms.draws import quantile_function, texture
 from sonoset.schemas import InputError, PhantomsRecipe
-from sonoset.schemas.tissues import TISSUE_TABLES, Distribution
+from sonoset.schemas.medium import SOUND_SPEED
+from sonoset.schemas.tissues import TISSUE_TABLES
 from support.geometry import FACING_LINES, SMALL_RING
 from support.phantoms import FAT, GLAND, SKIN, dome, plan, rows, save
 
@@ -12,12 +13,10 @@ DRAWN = {"tissue_table": "anastasio", "density": True, "attenuation": True}
 
 
 def test_a_draw_follows_the_truncated_normal():
-    fat = Distribution(mean=1440.2, sd=20.9, least=1412, most=1485)
+    draw = quantile_function(TISSUE_TABLES["anastasio"]["fat"], SOUND_SPEED)
     reference = stats.truncnorm((1412 - 1440.2) / 20.9, (1485 - 1440.2) / 20.9, 1440.2, 20.9)
     quantiles = np.linspace(0, 1, 11)
-    np.testing.assert_allclose(
-        [draw_value(fat, each) for each in quantiles], reference.ppf(quantiles)
-    )
+    np.testing.assert_allclose([draw(each) for each in quantiles], reference.ppf(quantiles))
 
 
 @pytest.mark.parametrize("spacing_mm", [0.05, 0.4])

@@ -3,7 +3,8 @@ import random
 
 import pytest
 
-from sonoset.generators.splits.people import gather_cohort, identify_people, report_people
+from sonoset.generators.splits.cohort import gather_cohort, report_people
+from sonoset.generators.splits.people import identify_people
 from sonoset.schemas import InputError
 from sonoset.schemas.progress import Progress
 
@@ -36,6 +37,8 @@ ALWAYS_CLEAR = [
     ("Exam_{n:02}/Label_map_simple", "Exam_{n:02}/Label_map_detailed"),
     ("case{n}_left", "Case{n}_Right", "CASE{n}_LB"),
     ("P{n:02}LeftBreast", "P{n:02}RightBreast"),
+    ("site2/{n}_0p5mm", "{n}_0p5mm_left"),
+    ("x{name}pre", "X{NAME}POST"),
     ("{name}L", "{name}R"),
     ("left/{name}", "right/{name}"),
     ("{name}_t0", "{name}_t1", "{name}_v2"),
@@ -89,6 +92,7 @@ def test_each_persons_files_are_found_in_any_order(forms, count):
         (("north/{n}", "south/{n}"), 6),
         (("scan_{n:02}",), 6),
         (("007_{n}",), 6),
+        (("{name}_p1", "{name}_p2"), 6),
     ],
     ids=str,
 )
