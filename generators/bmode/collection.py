@@ -67,7 +67,9 @@ def read_collection(
     filled = {each.name: each for each in _filled_masks(scans)}
     scans = [scan for scan in scans if scan.entry.name not in filled]
     omissions = [*_with_lost_masks(omissions, scans, survey.store), *filled.values()]
-    return Collection(reader, _without_stock_patient(scans, options), sorted(omissions), survey.tables)
+    return Collection(
+        reader, _without_stock_patient(scans, options), sorted(omissions), survey.tables
+    )
 
 
 def refuse_patients_in_names(scans: Sequence[Scan], store: Store) -> None:
