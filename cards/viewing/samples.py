@@ -79,7 +79,8 @@ def _samples(selection: Selection, folder: Path, progress: Progress) -> Iterator
         group = fo.Group()
         for number, (panel, picture) in enumerate(zip(shown.panels, pictures, strict=True)):
             path = folder / f"{index:06d}-{number}.png"
-            picture.save(path, compress_level=1)
+            # Speckle hardly compresses, so trying would only cost time.
+            picture.save(path, compress_level=1 if panel.quantity else 0)
             own = {name: _as_label(value) for name, value in fields.items() if value is not None}
             if panel.mask is not None:
                 own |= {name: fo.Segmentation(mask_path=file) for name, file in masks.items()}

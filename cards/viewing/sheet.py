@@ -1,6 +1,8 @@
 """A contact sheet: many rows in one picture, with no FiftyOne, browser or screen."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 from PIL import Image
 
@@ -8,6 +10,7 @@ from ...schemas.errors import InputError
 from ...schemas.progress import Progress
 from ...schemas.text import printable_line
 from ..card.drawing import BACKGROUND, SIDE, draw_row
+from ..card.panels import Panel
 from ..dataset import StoredDataset
 from .fields import ERROR_FIELD, prediction_fields, row_fields
 from .selection import Selection, Shown
@@ -33,7 +36,7 @@ def contact_sheet(selection: Selection, progress: Progress | None = None) -> Ima
     for index, shown in enumerate(selection):
         side = SIDE if max(shown.panels[0].values.shape) <= SIDE else 2 * SIDE
         lines = 3 if selection.predictions else 2
-        cell = draw_row(caption(selection.dataset, shown), shown.panels, lines, side)
+        cell = draw_row(caption(selection.dataset, shown), _panels(shown), lines, side)
         if sheet is None:
             down = max(1, round(math.sqrt(len(selection) * cell.width / cell.height)))
             across = math.ceil(len(selection) / down)
@@ -57,3 +60,11 @@ def caption(dataset: StoredDataset, shown: Shown) -> str:
         sure = "" if predicted.confidence is None else f" ({predicted.confidence:.0%})"
         lines.append(f"{verdict}: {predicted.name}{sure}")
     return "\n".join(map(printable_line, lines))
+
+
+def _panels(shown: Shown) -> Sequence[Panel]:
+    """The App lays a predicted mask over the image. On a sheet it gets a panel of its own."""
+    if shown.prediction is None or shown.prediction.mask is None:
+        return shown.panels
+    image, *others = shown.panels
+    return [image, replace(image, title="predicted mask", mask=shown.prediction.mask), *others]

@@ -9,7 +9,7 @@ from PIL import Image, ImageColor
 from scipy.ndimage import maximum_filter
 from scipy.signal import hilbert
 
-from sonoset.cards import generate
+from sonoset.cards import generate, verify
 from sonoset.cards.card import drawing
 from sonoset.cards.dataset import open_dataset
 from sonoset.cards.dataset.signals import complex_signals
@@ -120,6 +120,24 @@ def test_captions_tell_right_from_wrong(small_bmode, tmp_path):
     captions = [caption(selection.dataset, shown) for shown in selection]
     assert sum(each.endswith("\nright: benign (75%)") for each in captions) == 6
     assert sum("WRONG: benign" in each for each in captions) == 12
+
+
+def test_a_segmentation_with_no_classes_is_drawn_and_verifies(small_bmode, tmp_path):
+    images = shutil.copytree(small_bmode.parent / "images/benign", tmp_path / "images")
+    for path in list(images.iterdir()):
+        path.rename(path.with_name(path.name.replace("benign ", "scan ")))
+    generate(open_dataset(small_bmode).recipe, images, tmp_path / "masks")
+    dataset = open_dataset(tmp_path / "masks")
+    rows = list(dataset.rows("test"))
+    answers = [Prediction(row["id"], mask=np.zeros_like(row["mask"], bool)) for row in rows]
+    write_predictions(tmp_path / "p", answers, dataset.manifest.content_digest)
+
+    plain = contact_sheet(select_rows(tmp_path / "masks", split="test", limit=1))
+    predicted = contact_sheet(select_rows(tmp_path / "masks", predictions=tmp_path / "p", limit=1))
+
+    assert "label" not in rows[0]
+    assert predicted.height - plain.height > drawing.SIDE
+    assert verify(dataset).rows == 6
 
 
 def test_predictions_that_do_not_fit_are_refused(tiny_photos, small_bmode, tmp_path):
