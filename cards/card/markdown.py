@@ -1,4 +1,4 @@
-"""Users' text, made to stay text in a Markdown page."""
+"""Escaping users' text, so that a Markdown page shows it and never interprets it."""
 
 import re
 

@@ -23,7 +23,7 @@ class Results(Value):
     """One run's scores on one dataset: an entry of `Manifest.results`."""
 
     content_digest: str
-    """Of the rows that were scored."""
+    """The digest of the dataset that was scored."""
     tables: tuple[Table, ...]
     notes: tuple[str, ...]
     scores: dict[str, Any]

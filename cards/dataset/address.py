@@ -26,7 +26,7 @@ class HubAddress:
 
 
 def parse_address(address: str | Path) -> Path | HubAddress:
-    """A folder that exists wins. Nothing that is plainly a path is taken for a repository."""
+    """An existing folder comes first. A name that looks like a local path never goes to the Hub."""
     path = Path(os.path.expanduser(address))
     if address and path.is_dir():
         return path

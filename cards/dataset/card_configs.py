@@ -19,7 +19,7 @@ _RELATIVE_GLOB = re.compile(r"[\w*][\w.*-]*(/[\w*][\w.*-]*)*", re.ASCII)
 
 
 def read_card(path: Path) -> tuple[dict[str, Any], str]:
-    """The header and the text below it, cut where `load_dataset` cuts them."""
+    """Split a card into its YAML header and its text, as `load_dataset` does."""
     from huggingface_hub.repocard import REGEX_YAML_BLOCK
 
     if path.stat().st_size > MAX_CARD_BYTES:
@@ -36,7 +36,7 @@ def read_card(path: Path) -> tuple[dict[str, Any], str]:
 
 
 def config_globs(header: dict[str, Any]) -> dict[str, dict[str, list[str]]]:
-    """The patterns of each config's splits. A card that could read anything else is refused."""
+    """The file patterns of each config's splits. A pattern outside the dataset is an error."""
     globs: dict[str, dict[str, list[str]]] = {}
     try:
         for config in header["configs"]:
@@ -63,7 +63,7 @@ def default_config(header: dict[str, Any]) -> str | None:
 
 
 def _is_small(header: Any) -> bool:
-    """YAML's aliases let a few lines stand for billions of values."""
+    """Count the header's values, since YAML's aliases can expand a few lines into billions."""
     pending, seen = [header], 0
     while pending and seen + len(pending) <= MAX_HEADER_VALUES:
         value, seen = pending.pop(), seen + 1

@@ -34,7 +34,7 @@ READ_ERRORS = (
     SyntaxError,
     DecompressionBombError,
 )
-"""What a damaged shard raises. SyntaxError is Pillow's word for a broken PNG."""
+"""The exceptions that a damaged shard causes. Pillow raises SyntaxError for a broken PNG."""
 
 _RELATIVE_PATH: TypeAdapter[str] = TypeAdapter(RelativePath)
 

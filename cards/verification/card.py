@@ -1,4 +1,4 @@
-"""The card against the manifest. `load_dataset` obeys the card, even where it is wrong."""
+"""Checking the card against the manifest. `load_dataset` obeys the card, even where it is wrong."""
 
 import fnmatch
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from ..dataset.stores import HubStore
 
 
 def card_problems(dataset: StoredDataset, card: Path | None) -> list[str]:
-    """Of the dataset's own card and, on the Hub, of the repository's card too."""
+    """Check the dataset's own card and, on the Hub, the repository's card too."""
     store = dataset.store
     problems = [f"{name} would override the card." for name in store.header_overrides()]
     cards = [(CARD_NAME, card, "default", "")] if card else []
@@ -47,7 +47,7 @@ def _config_problems(
     paths = sorted(prefix + record.path for record in (*manifest.shards, *manifest.files))
     for split in dict.fromkeys([*manifest.splits, *globs[config]]):
         patterns = globs[config].get(split, [])
-        # Only then is every file that a pattern could take either listed, or reported as stale.
+        # Unlisted files are reported in data/ alone, so no pattern may reach beyond that folder.
         confined = all(each.startswith(f"{prefix}{DATA_FOLDER}/") for each in patterns)
         loaded = [path for pattern in patterns for path in _matching(paths, pattern)]
         shards = [prefix + shard.path for shard in manifest.shards if shard.split == split]

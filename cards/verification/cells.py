@@ -1,4 +1,4 @@
-"""The cells of a batch of rows, against their columns' definitions."""
+"""Checking the cells of a batch of rows against their columns' definitions."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""The manifest against itself, and against what the format demands of its kind."""
+"""Checking that a manifest is consistent, and has the columns that its kind requires."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator

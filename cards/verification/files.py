@@ -1,4 +1,4 @@
-"""The files that are there, against those that the manifest lists."""
+"""Checking a dataset's files against the manifest's list of them."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +16,7 @@ DOWNLOAD_THREADS = 8
 
 
 def fetch_files(dataset: StoredDataset, progress: Progress) -> tuple[dict[str, Path], list[str]]:
-    """Where each listed file lies on this machine, and why the others cannot be had."""
+    """The local path of each listed file, and a problem for each that cannot be fetched."""
 
     def fetch(path: str) -> Path | str:
         try:

@@ -1,4 +1,4 @@
-"""A dataset against an earlier version: its rows are kept as they were, and nothing has moved."""
+"""Checking that a dataset keeps the rows of an earlier version, and that nothing has moved."""
 
 from collections.abc import Iterator
 

@@ -43,7 +43,7 @@ def connected_database(folder: Path) -> Iterator[None]:
 
 
 def find_mongod() -> str:
-    """This environment's, even if it is not activated; then FiftyOne's own; then one on PATH."""
+    """Look beside the interpreter, then in FiftyOne's own installation, then on PATH."""
     from fiftyone.constants import FIFTYONE_DB_BIN_DIR
 
     folders = [os.path.dirname(sys.executable), FIFTYONE_DB_BIN_DIR, *os.get_exec_path()]

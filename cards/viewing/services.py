@@ -12,7 +12,7 @@ START_SECONDS = 300
 
 
 def free_port(wanted: int = 0) -> int:
-    """`wanted`, or for 0 any port that is free. OSError if it is taken."""
+    """Return `wanted` if that port is free, or for 0 any free port. Otherwise raise OSError."""
     with socket.create_server((LOOPBACK, wanted)) as listener:
         return listener.getsockname()[1]
 

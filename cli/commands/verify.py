@@ -37,7 +37,7 @@ def verify(
     seed: Annotated[int, typer.Option(help="The seed from which the sample is drawn.")] = 0,
     solver: Solver = "auto",
 ) -> None:
-    """Prove that a dataset is whole, free of leaks and physically right."""
+    """Check a dataset's files, rows and splits, and solve a sample of its rows again."""
     from huggingface_hub.utils import disable_progress_bars
 
     from ...cards import verification

@@ -37,7 +37,7 @@ def view(
     ] = None,
     frequency: Annotated[int, typer.Option(help="The index of the frequency to draw.")] = 0,
     total: Annotated[
-        bool, typer.Option("--total", help="Draw the signals as stored, not over water's.")
+        bool, typer.Option("--total", help="Draw the signals as stored, not relative to water.")
     ] = False,
     png: Annotated[
         Path | None, typer.Option(help="Draw a contact sheet instead. Needs no FiftyOne.")
