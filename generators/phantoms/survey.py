@@ -84,7 +84,9 @@ def survey_volume(file: SourceFile, recipe: PhantomsRecipe) -> tuple[Survey, byt
         if volume.is_image:
             orientation = Orientation((0, 1, 2))
         else:
-            axis = None if origin == "oa-breast" else recipe.coronal_axis
+            axis: int | None = recipe.coronal_axis
+            if origin == "oa-breast" and volume.orientation:
+                axis = volume.numpy_axes[volume.orientation.axes[0]]
             orientation = orient(volume, surface, table, axis)
         coronal, down, across = orientation.axes
         sizes = volume.voxel_size_mm or (1.0, 1.0, 1.0)

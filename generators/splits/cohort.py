@@ -28,9 +28,10 @@ class Cohort:
 
     def splits(self, recipe: PhantomsRecipe | MapsRecipe) -> dict[str, str]:
         """Each person's split. New people fill the splits that are short of their share."""
-        new = set(self.subjects.values()) - self.places.keys()
+        present = set(self.subjects.values())
+        held = Counter(place for subject, place in self.places.items() if subject in present)
         shares = split_shares(recipe.validation_fraction, recipe.test_fraction)
-        return assign_splits(new, shares, recipe.seed, Counter(self.places.values())) | self.places
+        return assign_splits(present - self.places.keys(), shares, recipe.seed, held) | self.places
 
 
 def gather_cohort(

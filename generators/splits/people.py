@@ -6,7 +6,7 @@ When in doubt two names are one person, and where the names cannot tell, the use
 
 import itertools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -42,11 +42,9 @@ _SIDE_OR_VISIT = re.compile(
     """,
     re.VERBOSE,
 )
-_VISIT_OR_PERSON = re.compile(
-    rf"""{_START} (scan|study|series|acq|t|v) {_GAP} \d+
-    | (?<!\d) (19|20)\d\d ({_GAP} (0[1-9]|1[0-2]) {_GAP} [0-3]\d)? (?!\d)""",
-    re.VERBOSE | re.IGNORECASE,
-)
+_NUMBERED_SCAN = rf"{_START}(?:scan|study|series|acq|t|v){_GAP}\d+"
+_DATE = re.compile(rf"(?<!\d)(?:19|20)\d\d(?:{_GAP}(?:0[1-9]|1[0-2]){_GAP}[0-3]\d)?(?!\d)")
+_VISIT_OR_PERSON = re.compile(f"{_NUMBERED_SCAN}|{_DATE.pattern}", re.IGNORECASE)
 """`scan2` and `2019` are visits beside a person's name. Alone, they may be either."""
 _GENERIC_WORDS = frozenset(
     re.findall(
@@ -101,7 +99,8 @@ def identify_people(
     # In anna_p1, anna_p2, bea_p1 and so on, p may stand for a part or a phase.
     if len(contexts.keys() - {()}) > max(len(set(keys.values())), MIN_SUBJECTS - 1):
         raise _cannot_tell(list(contexts.values()), other_remedy)
-    tokens = {name: _tokens(stem) for name, stem in others.items()}
+    counting = _counting_through_years(others.values())
+    tokens = {name: _tokens(stem, has_dates=stem not in counting) for name, stem in others.items()}
     heads, numbered = _heads(tokens, others, other_remedy) if others else ({}, ())
     for name, head in heads.items():
         labels[name] = head.label
@@ -110,9 +109,7 @@ def identify_people(
     links = [
         *pairs_sharing(keys.get(name) for name in names),
         *pairs_sharing(spelling(labels[name]) for name in names),
-        *pairs_sharing(
-            "".join(each.key for each in tokens.get(name, ())) or None for name in names
-        ),
+        *pairs_sharing(_run_together(tokens.get(name, [])) for name in names),
     ]
     firsts = join(len(names), links)
     return People(
@@ -144,15 +141,34 @@ def spelling(label: str) -> tuple[str, ...]:
     return tuple(map(_key, _TOKEN.findall(label))) or (label,)
 
 
+def _run_together(tokens: list[_Token]) -> str | None:
+    """What `anna_smith` and `AnnaSmith` have in common. Numbers stay apart."""
+    return "".join(f" {key} " if key.isdecimal() else key for key, _ in tokens) or None
+
+
 def _label(text: str) -> str:
     return re.sub(r"[\s_.()-]+", "_", text).strip("_")
 
 
-def _tokens(stem: str) -> list[_Token]:
+def _counting_through_years(stems: Iterable[str]) -> set[str]:
+    """The names whose 1999 is no year, because a name of the same form has 1899 in its place."""
+    forms = defaultdict(list)
+    for stem in stems:
+        forms[re.sub(r"\d+", "0", stem)].append(stem)
+    counting = set()
+    for alike in forms.values():
+        places = zip(*(re.findall(r"\d+", stem) for stem in alike), strict=True)
+        if any(len({bool(_DATE.fullmatch(each)) for each in place}) > 1 for place in places):
+            counting.update(alike)
+    return counting
+
+
+def _tokens(stem: str, *, has_dates: bool = True) -> list[_Token]:
     """The words and numbers that may name a person. A file may repeat its folder's."""
     tokens: list[_Token] = []
     for part in stem.split("/"):
-        text = _VISIT_OR_PERSON.sub("_", _SIDE_OR_VISIT.sub("_", part))
+        visits = _VISIT_OR_PERSON.pattern if has_dates else _NUMBERED_SCAN
+        text = re.sub(visits, "_", _SIDE_OR_VISIT.sub("_", part), flags=re.IGNORECASE)
         known = _GENERIC_WORDS | {each.key for each in tokens}
         found = (
             _Token(_key(each[0]), _label(text[: each.end()])) for each in _TOKEN.finditer(text)
@@ -220,9 +236,20 @@ def _heads(
         )
         for name, own in varying.items()
     }
-    if not are_numbers or holders:
-        return heads, ()
-    return heads, tuple(sorted(varying, key=lambda name: int(varying[name][0])))
+    return heads, _plainly_numbered(varying, stems)
+
+
+def _plainly_numbered(
+    varying: Mapping[str, list[str]], stems: Mapping[str, str]
+) -> tuple[str, ...]:
+    """The files whose number no other side, visit or slice shares, in the order of the numbers."""
+    counts = Counter(map(tuple, varying.values()))
+    numbered = (
+        (own[1:], int(own[0]), name)
+        for name, own in varying.items()
+        if own and own[0].isdecimal() and counts[tuple(own)] == 1 and not _SLICE.search(stems[name])
+    )
+    return tuple(name for *_, name in sorted(numbered))
 
 
 def _common_start(lists: Iterable[list[str]]) -> list[str]:

@@ -112,6 +112,27 @@ def test_a_pattern_answers_and_stated_subjects_have_the_last_word():
         people(stems, pattern="morning/(.*)")
 
 
+def test_a_running_number_is_no_year():
+    stems = {f"duke_{number}": f"duke_{number}" for number in range(1890, 1910)}
+    found = identify_people(stems, {}, None, "ask")
+    assert (len(groups(found.subjects)), found.numbered) == (20, tuple(stems))
+
+
+def test_only_plain_numbers_may_be_slices_of_one_stack():
+    plain = [f"img_{number}" for number in (1, 2, 10)]
+    stems = [*plain, "average", "20_left", "20_right", "30/slice_1", "40/slice_1", "40/slice_2"]
+    assert identify_people({stem: stem for stem in stems}, {}, None, "").numbered == tuple(plain)
+
+
+def test_words_run_together_and_numbers_do_not():
+    stems = [
+        "anna_smith",
+        "AnnaSmith",
+        *(f"{n}_{visit}" for n in range(1, 12) for visit in (1, 11)),
+    ]
+    assert len(groups(people(stems))) == 12
+
+
 def test_a_subject_is_called_as_its_files_are():
     assert set(people(["Exam_01", "Exam_05_left"]).values()) == {"Exam_01", "Exam_05"}
     assert set(people(["x/p01_visit1", "sub-07/anat/sub-07"]).values()) == {"p01", "sub_07"}

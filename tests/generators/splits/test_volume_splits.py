@@ -134,6 +134,8 @@ def test_an_excluded_volume_takes_its_copies_along_and_keeps_its_person_in_place
     later = [*files.values(), copy, pool[FILES[FILES.index(held) + 1]]]
     new = version(recipe(), later, without)
     assert (new.left_out, splits_of([new], person)[held[1]]) == (["p9.npy"], {"test"})
+    replaced = version(recipe(), [*files.values(), pool[FILES[-1]]], without)
+    assert splits_of([replaced], person)["7"] == {"test"}
 
 
 def test_excluding_a_section_or_a_broken_file_moves_nothing(pool, tmp_path):
