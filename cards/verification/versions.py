@@ -32,7 +32,7 @@ def version_findings(
     is_parent = parent is not None and parent.content_digest == old.manifest.content_digest
     if not is_parent and problems:
         extends = f"It extends {parent.name}" if parent else "It was not made with --extend"
-        problems.insert(0, f"Its manifest does not name these rows of {old.name}. {extends}.")
+        problems.insert(0, f"It is not a later version of this {old.name}. {extends}.")
     summary = (
         f"Against {old.name}: {len(kept):,} rows are unchanged, {len(gone):,} are excluded and "
         f"{len(new_table) - len(kept):,} are new. Nothing lies in another split or fold."
