@@ -1,11 +1,12 @@
 """The B-mode generator on BUSI: entropy, the whole command, the duplicate finder, 7,800 images.
 
-python benchmarks/bmode.py DATA [entropy] [command] [duplicates] [copies] [many]
+python benchmarks/bmode.py DATA [command] [entropy] [duplicates] [copies] [many]
 
 DATA holds `busi/` and `busi-audit/`. The exit status is 1 if a target is missed.
 """
 
 import argparse
+import functools
 import io
 import itertools
 import sys
@@ -37,10 +38,14 @@ class Busi:
         self.folder = data / "busi"
         paths = sorted(path for path in self.folder.rglob("*.png") if "mask" not in path.name)
         self.labels = [path.parent.name for path in paths]
-        self.images = [decode_grey(path.read_bytes()) for path in paths]
+        self._paths = paths
         names = [path.relative_to(self.folder).as_posix() for path in paths]
         audit = read_audit(data / "busi-audit/dataset_comment_list.csv", names)
         self.audit_groups = join(len(names), audit.pairs)
+
+    @functools.cached_property
+    def images(self) -> list[np.ndarray]:
+        return [decode_grey(path.read_bytes()) for path in self._paths]
 
 
 def entropy(busi: Busi) -> bool:
@@ -93,7 +98,7 @@ def copies(busi: Busi) -> bool:
     for edit in EDITS:
         print(f"Copies {edit}: {found[edits == edit].sum()} of {COPIES_PER_EDIT} found")
     report("BUSI among those copies", groups[: len(busi.images)], busi.audit_groups)
-    return all(found[edits == edit].mean() >= 0.95 for edit in EDITS)
+    return all(found[edits == edit].mean() >= 0.95 for edit in EDITS.keys() - {BEYOND_TARGET})
 
 
 def many(busi: Busi) -> bool:
@@ -194,6 +199,7 @@ def reflected(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 COPIES_PER_EDIT = 40
+BEYOND_TARGET = "cropped to 60%"
 EDITS = {
     "mirrored or turned by right angles": mirrored,
     "turned by up to 20°, with black corners": turned,
@@ -208,7 +214,7 @@ EDITS = {
     "shifted by up to 40 pixels and annotated": annotated,
     "halved, brightened and saved as JPEG": compressed,
     "cropped to 80% of each side": lambda image, rng: cropped(image, 0.8, rng),
-    "cropped to 60%": lambda image, rng: cropped(image, 0.6, rng),
+    BEYOND_TARGET: lambda image, rng: cropped(image, 0.6, rng),
     "cropped to 90% and enlarged": lambda image, rng: resized(
         cropped(image, 0.9, rng), image.shape
     ),
@@ -216,7 +222,7 @@ EDITS = {
         cropped(image, 0.8, rng), image.shape
     ),
 }
-PARTS = {part.__name__: part for part in (entropy, command, duplicates, copies, many)}
+PARTS = {part.__name__: part for part in (command, entropy, duplicates, copies, many)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -1,9 +1,10 @@
 """Shannon entropy in a moving window."""
 
-import numba
 import numpy as np
+from numba import types
 
 from ...schemas.errors import InputError
+from ...solvers.frontal.compilation import kernel
 
 # Sums of c·log₂c are kept in fixed point, so that sliding along a row gathers no rounding error.
 _ONE = 2**40
@@ -17,8 +18,14 @@ def max_entropy_bits(window: int) -> float:
 def local_entropy(grey: np.ndarray, window: int = 25) -> np.ndarray:
     """H = −Σ p log₂ p over the grey levels in a square window around each pixel.
 
-    `grey` is uint8 (height, width), and the result float64 in bits, of the same shape.
     At the border, the window holds only the pixels inside the image.
+
+    Args:
+        grey: The image, uint8 of shape (height, width).
+        window: The window's side in pixels, odd and at most 501.
+
+    Returns:
+        The entropy in bits, float64 of shape (height, width).
     """
     if grey.dtype != np.uint8 or grey.ndim != 2:
         raise InputError(f"Entropy needs a 2-D uint8 image, not {grey.ndim}-D {grey.dtype}.")
@@ -29,7 +36,7 @@ def local_entropy(grey: np.ndarray, window: int = 25) -> np.ndarray:
     return _slide(np.array(grey.T, order="C"), window // 2, terms, np.diff(terms))
 
 
-@numba.njit(nogil=True)
+@kernel(types.uint8[:, ::1], types.int64, types.int64[::1], types.int64[::1], nogil=True)
 def _slide(columns: np.ndarray, reach: int, terms: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """H = (n log₂ n − Σ c log₂ c)/n, with the counts c updated as columns leave and enter."""
     width, height = columns.shape

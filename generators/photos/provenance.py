@@ -4,8 +4,6 @@ import hashlib
 import itertools
 from collections.abc import Iterator, Mapping
 
-import numpy as np
-
 from ...schemas.manifest import LeftOut, Provenance
 from ...schemas.photos import PhotosDetails
 from .attribution import photo_credits
@@ -30,12 +28,11 @@ def describe(selection: Selection, allotments: Mapping[str, Allotment]) -> tuple
             yield photo.name, photo.attribution.licence
 
     credits = photo_credits(names_and_licences())
-    altered, usable = list(_altered_copies(selection)), survey.checksums[survey.usable]
-    kept = earlier.kept_photos()
+    altered, kept = list(_altered_copies(selection)), earlier.kept_photos()
     details = PhotosDetails(
         files=survey.file_count,
         examined=survey.examined,
-        copies=len(usable) - len(np.unique(usable)),
+        copies=survey.equal_files,
         altered_copies=len(altered),
         photos={s: each.new_photos + kept[s] for s, each in allotments.items() if each.rows},
         crops_sought=True,
@@ -61,12 +58,12 @@ def notes(details: PhotosDetails, allotments: Mapping[str, Allotment]) -> Iterat
     spare = sum(max(0, each.spare_photos) for each in allotments.values())
     if spare and any(each.new_rows > each.new_photos for each in allotments.values()):
         yield (
-            f"Some photos make several rows, while {spare:,} that belong to other splits "
-            "make none. The recipe's validation_fraction and test_fraction set the shares."
+            f"Some photos make several rows, while other splits leave {spare:,} unused. "
+            "The recipe's validation_fraction and test_fraction set the shares."
         )
     if details.lent_photos:
         yield (
-            f"{details.lent_photos:,} photos come from the share of a split that has no rows. "
+            f"Photos borrowed from a split that has no rows: {details.lent_photos:,}. "
             "To give that split rows later, use --extend, which keeps them where they are."
         )
     for first, second in details.inherited_leaks[:3]:

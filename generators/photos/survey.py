@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ...schemas.errors import InputError
 from ...schemas.manifest import LeftOut
 from ..exclusions import Exclusions
-from ..readers.listing import SourceFile, find_files
+from ..readers.listing import SourceFile, iter_files
 from ..readers.pictures import IMAGE_SUFFIXES, UnreadableImage
 from ..splits.photo_codes import thumbnail
 from ..splits.photo_copies import CopySearch, Links
@@ -25,6 +25,8 @@ FILES_PER_RANK = 512
 MAX_CHUNK = 2**16
 """Ranks exchange their findings after this many files each, or this many in all."""
 MAX_CUTTING_BYTES = 64 * 2**20
+MAX_FILES_WITH_CUTTINGS = 200_000
+"""In a larger survey the cuttings would serve few of the rows, and the index needs the memory."""
 
 
 class _Finding(NamedTuple):
@@ -52,6 +54,8 @@ class Survey:
         """The `short_checksum` of each file."""
         self.usable = np.empty(0, np.bool_)
         self.links: Links = self._copies
+        self.equal_files = 0
+        """Usable files that have the same bytes as an earlier one."""
         self.problems: list[LeftOut] = []
         self.excluded: set[str] = set()
         self.excluded_numbers: list[int] = []
@@ -67,7 +71,7 @@ class Survey:
         """List the sources. `old` holds the names of an earlier version's photos."""
 
         def on_root() -> int:
-            files = find_files(sources, (*IMAGE_SUFFIXES, *UNREAD_SUFFIXES))
+            files = iter_files(sources, (*IMAGE_SUFFIXES, *UNREAD_SUFFIXES))
             if (count := self.catalogue.add_files(files)) <= 0:
                 raise InputError(f"No image files were found in {', '.join(map(str, sources))}.")
             self.excluded = exclude.among(self.catalogue.names())
@@ -85,15 +89,19 @@ class Survey:
         self._world.progress.start("Reading photos", stop - self.examined)
         self.checksums = np.pad(self.checksums, (0, (stop - self.examined) * self._world.is_root))
         self.usable = np.pad(self.usable, (0, len(self.checksums) - len(self.usable)))
+        if stop > MAX_FILES_WITH_CUTTINGS:
+            self.cuttings, self._cutting_bytes = {}, MAX_CUTTING_BYTES
         step = min(FILES_PER_RANK * self._world.size, MAX_CHUNK)
         for start in range(self.examined, stop, step):
             self._examine_chunk(range(start, min(start + step, stop)))
         self.examined = stop
         self._copies = np.concatenate([self._copies, self._search.new_links()])
-        numbers = np.flatnonzero(self.usable)
-        _, firsts, which = np.unique(self.checksums[numbers], True, True)
-        equal_bytes = np.column_stack([numbers[firsts[which]], numbers])
-        self.links = np.concatenate([self._copies, equal_bytes[equal_bytes[:, 0] != numbers]])
+        order = np.argsort(self.checksums, kind="stable")
+        repeats = np.flatnonzero((np.diff(self.checksums[order]) == 0) & self.usable[order[1:]])
+        self.equal_files = len(repeats)
+        self.links = np.vstack(
+            [self._copies, np.column_stack([order[repeats], order[repeats + 1]])]
+        )
 
     def _examine_chunk(self, numbers: range) -> None:
         world = self._world

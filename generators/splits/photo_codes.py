@@ -9,6 +9,7 @@ change a sign.
 """
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,10 @@ SIDE = 48
 WAVES = 16
 KEY_WAVES = 4
 """The signs of the lowest 4 × 4 coefficients change least, and are the key of the index."""
+DOUBTFUL_BITS = 4
+"""The smallest coefficients of a window's key. Keys are sought with either sign of each."""
+DOUBTFUL_BITS_OF_WHOLE = 9
+"""There is one whole window, so it can afford the wider search that a change of tone needs."""
 WORDS = WAVES**2 // 64
 
 CODE = np.dtype([("key", "<u2"), ("signs", "<u8", WORDS), ("strong", "<u8", WORDS)])
@@ -27,7 +32,7 @@ CODE = np.dtype([("key", "<u2"), ("signs", "<u8", WORDS), ("strong", "<u8", WORD
 
 _SPANS = [
     (start, start + length)
-    for length, places in ((1, 1), (0.93, 3), (0.87, 4), (0.805, 6))
+    for length, places in ((1, 1), (0.93, 3), (0.87, 4), (0.805, 7))
     for start in np.linspace(0, 1 - length, places)
 ]
 """The windows along one axis, as fractions of the side. The first is the whole side."""
@@ -37,6 +42,16 @@ _LEAST_CONTRAST = 4
 _TEXTURE_LEVELS = 16
 _NEGLIGIBLE = 0.02
 """Beside the root mean square. A symmetric drawing has many such coefficients."""
+
+
+class Windows(NamedTuple):
+    """Each is indexed [photo, window]."""
+
+    keys: NDArray[np.uint16]
+    doubts: NDArray[np.uint16]
+    """The doubtful bits of each key."""
+    signs: NDArray[np.uint64]
+    """With a last axis of `WORDS`."""
 
 
 def thumbnail(picture: Image.Image) -> NDArray[np.uint8]:
@@ -57,16 +72,23 @@ def whole_codes(thumbnails: NDArray[np.uint8]) -> NDArray[np.void]:
     return codes
 
 
-def window_codes(thumbnails: NDArray[np.uint8]) -> tuple[NDArray[np.uint16], NDArray[np.uint64]]:
-    """The keys (n, windows) and signs (n, windows, WORDS) of each window and its transpose."""
+def window_codes(thumbnails: NDArray[np.uint8]) -> Windows:
+    """The codes of each window and of its transpose, from thumbnails of shape (n, SIDE, SIDE)."""
 
-    def packed(coefficients: NDArray[np.floating], dtype: str) -> np.ndarray:
-        signs = (coefficients > 0).transpose(0, 1, 3, 2, 4)
-        both = np.concatenate([_packed(each, dtype) for each in (signs, signs.mT)], axis=1)
+    def packed(bits: NDArray[np.bool_], dtype: str) -> np.ndarray:
+        both = np.concatenate([_packed(each, dtype) for each in (bits, bits.mT)], axis=1)
         return both.reshape(len(thumbnails), -1, both.shape[-1])
 
     coarse, fine = _coefficients(thumbnails, spans=len(_SPANS))
-    return packed(coarse, "<u2")[..., 0], packed(fine, "<u8")
+    coarse = np.ascontiguousarray(coarse.swapaxes(2, 3))
+    sizes = np.abs(coarse)
+    ranked = np.sort(sizes.reshape(*sizes.shape[:3], -1))
+    bounds = ranked[..., DOUBTFUL_BITS].copy()
+    bounds[:, 0, 0] = ranked[:, 0, 0, DOUBTFUL_BITS_OF_WHOLE]
+    keys, doubts = (
+        packed(bits, "<u2")[..., 0] for bits in (coarse > 0, sizes < bounds[..., None, None])
+    )
+    return Windows(keys, doubts, packed((fine > 0).swapaxes(2, 3), "<u8"))
 
 
 def flip_masks() -> tuple[NDArray[np.uint16], NDArray[np.uint64]]:

@@ -22,20 +22,13 @@ from .photo_codes import CODE, KEY_WAVES, WAVES, WORDS, flip_masks, whole_codes,
 Links = NDArray[np.int64]
 """Pairs of photo numbers, shape (n, 2)."""
 
-DEVIATIONS = 7.4
-"""How far beyond chance the strong signs of two copies agree: all but 22 of 128."""
-CROP_KEY_ERRORS = 1
-WHOLE_KEY_ERRORS = 3
-"""A whole photo has few windows, so it can afford the wider search that a change of tone needs."""
-INDEX_SIZE = 2**18
+DEVIATIONS = 7.0
+"""How far beyond chance the strong signs of two copies agree: all but 24 of 128."""
+INDEX_SIZE = 2**17
 """The most photos in one index. Sorting a larger one would double a rank's peak memory."""
 MAX_LINKS = 2**20
 THUMBNAIL_BYTES_IN_MEMORY = 32 * 2**20
 _BATCH = 8
-
-_KEYS = np.arange(2 ** (KEY_WAVES**2), dtype=np.uint16)
-_PROBES = _KEYS[np.argsort(np.bitwise_count(_KEYS), kind="stable")]
-"""Every change to a key, from the smallest to the largest."""
 
 
 class _Index(NamedTuple):
@@ -53,7 +46,7 @@ class _Index(NamedTuple):
         # The first of several equal codes stands for all, so many copies do not slow the search.
         distinct = np.r_[True, codes[1:] != codes[:-1]]
         numbers, codes = numbers[distinct], codes[distinct]
-        starts = np.searchsorted(codes["key"], np.arange(len(_KEYS) + 1)).astype(np.int32)
+        starts = np.searchsorted(codes["key"], np.arange(2 ** (KEY_WAVES**2) + 1)).astype(np.int32)
         return cls(starts, np.hstack([codes["signs"], codes["strong"]]), numbers)
 
 
@@ -68,13 +61,14 @@ class CopySearch:
         self._world = world
         self._thumbnails = tempfile.SpooledTemporaryFile(THUMBNAIL_BYTES_IN_MEMORY)  # noqa: SIM115
         self._searched_bytes = 0
-        self._own_count = 0
+        self._count = 0
         self._indexes: list[_Index] = []
         self._searched_indexes = 0
         self._pending: list[tuple[NDArray[np.int64], NDArray[np.void]]] = []
 
     def close(self) -> None:
         self._thumbnails.close()
+        self._indexes.clear()
 
     def add(self, numbers: Sequence[int], thumbnails: Sequence[NDArray[np.uint8]]) -> None:
         """Add this rank's share of some photos, whose numbers are unique. Call on every rank."""
@@ -86,10 +80,11 @@ class CopySearch:
             self._thumbnails.seek(0, 2)
             np.save(self._thumbnails, own)
             np.save(self._thumbnails, pixels)
-            self._own_count += len(own)
             return own, whole_codes(pixels)
 
-        self._pending += self._world.on_each(store)
+        shares = self._world.on_each(store)
+        self._count += sum(len(each) for each, _ in shares)
+        self._pending += shares
         if sum(len(each) for each, _ in self._pending) >= INDEX_SIZE:
             self._index_pending()
 
@@ -111,20 +106,23 @@ class CopySearch:
 
     def _search_own(self) -> Links:
         progress = self._world.progress
-        progress.start("Finding copies", self._own_count * self._world.size)
+        progress.start("Finding copies", self._count)
         found: list[Links] = []
-        count = 0
+        count, left = 0, self._count
         for numbers, thumbnails, is_new in self._own_batches():
             indexes = self._indexes[0 if is_new else self._searched_indexes :]
-            for number, keys, signs in zip(numbers, *window_codes(thumbnails), strict=True):
+            for number, *windows in zip(numbers, *window_codes(thumbnails), strict=True):
                 for index in indexes:
-                    others = _matches(keys, signs, index)
+                    others = index.numbers[_probe(*windows, *_FLIPS, _MOST_ERRORS, *index[:2])]
                     if len(others := others[others != number]):
                         found.append(np.column_stack([np.full_like(others, number), others]))
                         count += len(others)
             if count > MAX_LINKS:
                 found, count = [_without_detours(found)], 0
-            progress.advance(len(numbers) * self._world.size)
+            # Rank 0's progress stands for the others'.
+            progress.advance(step := min(left, len(numbers) * self._world.size))
+            left -= step
+        progress.advance(left)
         return _without_detours(found)
 
     def _own_batches(self) -> Iterator[tuple[NDArray[np.int64], NDArray[np.uint8], bool]]:
@@ -150,21 +148,10 @@ def _without_detours(parts: Sequence[Links]) -> Links:
 
 
 _FLIPS = flip_masks()
-_CROP_PROBES, _WHOLE_PROBES = (
-    int((np.bitwise_count(_KEYS) <= errors).sum()) for errors in (CROP_KEY_ERRORS, WHOLE_KEY_ERRORS)
-)
 _MOST_ERRORS = np.floor(
     (np.arange(WAVES**2 + 1) - DEVIATIONS * np.sqrt(np.arange(WAVES**2 + 1))) / 2 - 1e-9
 ).astype(np.int64)
 """By the number of strong signs. With too few, as in a picture of stripes, nothing matches."""
-
-
-def _matches(keys: NDArray[np.uint16], signs: NDArray[np.uint64], index: _Index) -> Links:
-    """The numbers of the indexed photos that match a window of one photo."""
-    probe_counts = np.full(len(keys), _CROP_PROBES)
-    probe_counts[[0, len(keys) // 2]] = _WHOLE_PROBES
-    found = _probe(keys, signs, *_FLIPS, _PROBES, probe_counts, _MOST_ERRORS, *index[:2])
-    return index.numbers[found]
 
 
 def _count_bits(_context: Any, word: Any) -> Any:
@@ -175,26 +162,29 @@ _bit_count: Any = intrinsic(_count_bits)
 """The processor's own population count, which Numba does not offer."""
 
 
-@kernel(*[types.uint16[::1], types.uint64[:, ::1]] * 2, types.uint16[::1], types.int64[::1],
-        types.int64[::1], types.int32[::1], types.uint64[:, ::1])  # fmt: skip
+_KEYS, _WORDS = types.uint16[::1], types.uint64[:, ::1]
+
+
+@kernel(_KEYS, _KEYS, _WORDS, _KEYS, _WORDS, types.int64[::1], types.int32[::1], _WORDS)
 def _probe(
     keys: np.ndarray,
+    doubts: np.ndarray,
     signs: np.ndarray,
     key_flips: np.ndarray,
     sign_flips: np.ndarray,
-    probes: np.ndarray,
-    probe_counts: np.ndarray,
     most_errors: np.ndarray,
     starts: np.ndarray,
     words: np.ndarray,
 ) -> np.ndarray:
-    """The positions of the codes that match a window, mirrored or not, under a nearby key."""
+    """The positions of the codes that match one of a photo's windows, mirrored or not."""
     is_found = np.zeros(len(words), np.bool_)
     loosest = most_errors[WAVES**2 // 2]
     for window in range(len(keys)):
         for flip in range(len(key_flips)):
-            for probe in range(probe_counts[window]):
-                key = np.uint32(keys[window] ^ key_flips[flip] ^ probes[probe])
+            change = 0
+            for _ in range(1 << _bit_count(np.uint64(doubts[window]))):
+                change = (change - 1) & doubts[window]  # This steps through every subset.
+                key = np.uint32(keys[window] ^ key_flips[flip] ^ change)
                 for position in range(np.uint32(starts[key]), np.uint32(starts[key + 1])):
                     errors = 0
                     for word in range(WORDS):
