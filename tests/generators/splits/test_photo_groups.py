@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sonoset.cards import generate, open_dataset
+from sonoset.cards import generate, open_dataset, verify
 from sonoset.generators.photos import plan_photos
 from sonoset.generators.splits import photo_groups
 from sonoset.generators.splits.assignment import split_shares
@@ -198,12 +198,12 @@ def test_a_photo_that_would_join_two_splits_is_left_out(tmp_path):
 
 
 def test_a_dataset_of_format_1_is_extended(pytestconfig, tmp_path):
-    old = pytestconfig.rootpath / "tests/stored/format-1/photos"
-    names = {name for own in sources_of(old).values() for name in own}
-    # Its photos are no longer at hand, so their rows can only be withdrawn.
-    recipe = open_dataset(old).recipe
-    new = write_photos(tmp_path / "new", 5, first_seed=50)
-    with pytest.raises(InputError, match="as a source too"):
-        generate(recipe, new, tmp_path / "v2", extend=old)
-    generate(recipe, new, tmp_path / "v2", extend=old, exclude=sorted(names))
-    assert not stored(old).keys() & stored(tmp_path / "v2").keys()
+    old, new = pytestconfig.rootpath / "tests/stored/format-1/photos", tmp_path / "v2"
+    # It was made from the first twelve of these, and has no record of their fingerprints.
+    source = write_photos(tmp_path / "photos", 16)
+    cropped(picture(9), 0.85).convert("L").save(source / "crop09.png")
+    recipe = open_dataset(old).recipe.model_copy(update={"train": 14})
+    manifest = generate(recipe, source, new, extend=old, exclude=["photo03.jpg"])
+    assert stored(new).items() > {k: v for k, v in stored(old).items() if "03" not in v[1]}.items()
+    assert [each.source for each in manifest.provenance.left_out] == ["crop09.png"]
+    assert verify(new, against=old).rows == 18
