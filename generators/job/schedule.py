@@ -8,9 +8,9 @@ makes its part of that shard before anything else, and hands those rows over.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-WRITING_COST = 0.125
+WRITING_COST = 0.2
 """The time to write a row, as a share of the time to make it. No stored byte depends on it."""
-COPYING_COST = 0.125
+COPYING_COST = 0.2
 """The same for reading a row of the previous version."""
 
 

@@ -67,13 +67,17 @@ def test_stops_of_every_kind_end_in_the_bytes_of_a_clean_run(job, clean, tmp_pat
         assert_stopped_by(signal.SIGTERM, process)
 
     total = sum(name.endswith(".parquet") for name in clean)
-    for _ in range(KILLS):
+    kills = finished = 0
+    while kills < KILLS:
         if (out / "manifest.json").exists():
             assert checksums(out).items() >= clean.items()
             shutil.rmtree(out)
+            finished += 1
         moment = rng.randint(staged_shards(out), total)
         with running(job, out, ranks=rng.choice([1, 2, 3]), shards=moment) as process:
             time.sleep(rng.uniform(0, 0.5) if moment == total else rng.uniform(0, 0.02))
+            assert process.poll() in (None, 0), process.communicate()[0]
+            kills += process.poll() is None
             if rng.random() < 0.5 and (ranks := rank_processes(process)):
                 signal_all([rng.choice(ranks)], signal.SIGKILL)
                 process.communicate(timeout=120)
@@ -81,6 +85,7 @@ def test_stops_of_every_kind_end_in_the_bytes_of_a_clean_run(job, clean, tmp_pat
     result = sonoset(*job.arguments(out), ranks=3)
     assert result.returncode == 0, result.stderr
     assert checksums(out) == clean
+    print(f"{kills} kills, and {finished + 1} finished folders with the bytes of a clean run")
 
 
 @pytest.mark.parametrize("job", ["photos"], indirect=True)
