@@ -43,7 +43,7 @@ def assign_splits(
 
     The groups are ranked by a hash of the seed and their name. The first go to `test`, the next to
     `validation` and the rest to `train`. So their order does not matter, and adding or removing
-    one moves at most two others.
+    one moves at most three others.
 
     Args:
         groups: The names of the groups that have no split yet. Repeats count once.

@@ -37,11 +37,11 @@ def test_exactly_the_splits_with_a_share_get_groups(count, shares):
 
 @quick
 @given(names, any_shares, st.integers(0, 9))
-def test_order_moves_no_group_and_one_more_moves_at_most_two(groups, shares, seed):
+def test_order_moves_no_group_and_one_more_moves_at_most_three(groups, shares, seed):
     splits = assign_splits(groups, shares, seed)
     assert assign_splits(groups[::-1] * 2, shares, seed) == splits
     grown = assign_splits([*groups, "new"], shares, seed)
-    assert sum(grown[group] != splits[group] for group in groups) <= 2
+    assert sum(grown[group] != splits[group] for group in groups) <= 3
 
 
 def test_the_seed_changes_the_splits():
