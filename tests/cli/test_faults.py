@@ -1,5 +1,6 @@
 """Each generator under a real mpiexec, stopped in the ways that clusters stop jobs."""
 
+import contextlib
 import os
 import random
 import shutil
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
+from sonoset.schemas.manifest import STAGING_NAME
 from support.commands import bound_by_permissions, command_line, only_error, sonoset, with_fault
 from support.folders import checksums
 from support.jobs import (
@@ -45,6 +47,13 @@ def clean(job, tmp_path_factory):
     return checksums(out)
 
 
+def runs(out):
+    """The name of the workspace, which changes when a job takes the folder."""
+    with contextlib.suppress(OSError):
+        return set(os.listdir(out / STAGING_NAME / "job")) - {"identity", "moving"}
+    return set()
+
+
 def assert_stopped_by(stop, process):
     output = process.communicate(timeout=120)[0]
     assert process.returncode != 0, output
@@ -74,8 +83,12 @@ def test_stops_of_every_kind_end_in_the_bytes_of_a_clean_run(job, clean, tmp_pat
             shutil.rmtree(out)
             finished += 1
         moment = rng.randint(staged_shards(out), total)
+        earlier_runs = runs(out)
         with running(job, out, ranks=rng.choice([1, 2, 3]), shards=moment) as process:
-            time.sleep(rng.uniform(0, 0.5) if moment == total else rng.uniform(0, 0.02))
+            # A kill during the imports would test nothing.
+            while process.poll() is None and runs(out) <= earlier_runs:
+                time.sleep(0.002)
+            time.sleep(rng.uniform(0, 0.3 if moment == total else 0.02))
             assert process.poll() in (None, 0), process.communicate()[0]
             kills += process.poll() is None
             if rng.random() < 0.5 and (ranks := rank_processes(process)):
