@@ -16,7 +16,7 @@ set -euo pipefail
 : "${RANKS:=1}" # of each generation
 : "${JOBS:=1}"  # trainings or evaluations that run side by side
 : "${PHOTO_ROWS:=40000}" "${BREAST_ROWS:=8000}" "${TEST_ROWS:=500}"
-: "${STEPS:=15000}" "${WIDE_STEPS:=8000}" "${INVERSION_ROWS:=20}"
+: "${STEPS:=15000}" "${INVERSION_ROWS:=20}"
 : "${SEEDS:=0 1 2}" "${HEAD_EPOCHS:=15}" "${CHANNEL_EPOCHS:=9}"
 
 sources=${SONOSET_REAL_DATA:?must name the folder of the sources}
@@ -55,8 +55,6 @@ scattering_data() {
 }
 
 train_sound_speed() {
-    start train "$data/photos" "$data/breast" --out "$runs/both-wide" --steps "$WIDE_STEPS" \
-        --recipe "$root/recipes/train-wide-sound-speed.toml"
     start train "$data/photos" "$data/breast" --out "$runs/both" --steps "$STEPS"
     start train "$data/photos" --out "$runs/photos" --steps "$STEPS"
     start train "$data/breast" --out "$runs/breast" --steps "$STEPS"
@@ -64,11 +62,11 @@ train_sound_speed() {
 }
 
 errors() {
-    for run in photos breast both both-wide; do
+    for run in photos breast both; do
         start evaluate "$runs/$run" "$data/photos" "$data/breast" --out "$results/$run"
     done
     start evaluate "$runs/photos" "$data/victre" --no-misfit --out "$results/victre" \
-        --beside "$runs/breast" --beside "$runs/both" --beside "$runs/both-wide"
+        --beside "$runs/breast" --beside "$runs/both"
     finish
 }
 

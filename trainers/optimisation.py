@@ -56,7 +56,7 @@ def optimise(run: Run, learner: Learner, progress: Progress) -> Run:
 
     if used() == 1 and state.steps == run.record.spent.steps:
         return run
-    clock, optimiser = Stopwatch(state.seconds), adam(network)
+    whole, optimiser = Stopwatch(state.seconds), adam(network)
     best: Tensors = {}
     if state.steps:
         checkpoint.restore(network, optimiser)
@@ -64,7 +64,8 @@ def optimise(run: Run, learner: Learner, progress: Progress) -> Run:
         progress.note(f"Resuming from step {state.steps:,}.")
     learner.prepare(is_resumed=state.steps > 0)
 
-    shown, saved = math.floor(1000 * used()), clock.read()
+    # The budget leaves out the preparation, which could otherwise spend all of a short one.
+    clock, shown, saved = Stopwatch(state.seconds), math.floor(1000 * used()), state.seconds
     progress.start("Training (thousandths of the budget)", 1000, shown)
     while used() < 1:
         network.train()
@@ -87,7 +88,7 @@ def optimise(run: Run, learner: Learner, progress: Progress) -> Run:
         network.load_state_dict(best)
     learner.finish()
     write_tensors(run, WEIGHTS_NAME, network.state_dict())
-    spent = Spent(epochs=state.steps / per_epoch, steps=state.steps, seconds=clock.read())
+    spent = Spent(epochs=state.steps / per_epoch, steps=state.steps, seconds=whole.read())
     return run.updated(spent=spent, history=tuple(state.history))
 
 

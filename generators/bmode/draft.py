@@ -101,6 +101,8 @@ def draft_dataset(
         is_extension=bool(previous),
         has_sites="site" in earlier.columns,
     )
+    if like and not earlier.classes and not any(scan.entry.label for scan in collection.scans):
+        known = []  # An external test set of masks alone.
     closed = bool(reference.classes or recipe.classes)
     roster = draw_up_roster(
         collection, earlier, known, exclude, options, world, closed_classes=closed

@@ -48,7 +48,7 @@ def evaluate_bmode(pairings: Sequence[Pairing], out: Path, progress: Progress) -
         answers, labels = next(iter(by_rule.values())), run.record.dataset.labels
 
         row_scores: dict[str, NDArray[Any]] = {"trained_on_group": overlap["of_trained_groups"]}
-        if labels and images.has_classes:
+        if labels and images.classes:
             entry |= _class_entries(by_rule, images, overlap["with_duplicate_in_training"])
             figures[f"roc-{name}"] = roc_figure(answers.methods, images.labels, labels)
             true = answers.probabilities[np.arange(len(images.labels)), images.labels]
@@ -105,7 +105,7 @@ def _scoring_rounds(run: Run, images: Images, is_own: bool) -> tuple[Flags, dict
 def _external_answers(
     run: Run, images: Images, rounds: Flags, out: Path, progress: Progress
 ) -> Answers:
-    if not images.has_classes and not isinstance(run.record.recipe, HeadTraining):
+    if not images.classes and not isinstance(run.record.recipe, HeadTraining):
         raise InputError(
             f"{images.dataset.name} has masks and no classes, and {run.name} predicts classes "
             "alone. The default model predicts masks too."
@@ -119,7 +119,7 @@ def _class_entries(
     def scored(scores: NDArray[Any]) -> dict[str, Any]:
         return class_scores(scores, images.labels, images.folds, duplicated)
 
-    shares = np.bincount(images.labels) / len(images.labels)
+    shares = np.bincount(images.labels, minlength=len(images.classes)) / len(images.labels)
     return {
         "rules": {
             rule: {method: scored(each) for method, each in answers.methods.items()}

@@ -39,8 +39,9 @@ class Images:
         return cls(dataset, table, np.array(labels, np.int64), np.array(table["fold"][:], np.int64))
 
     @property
-    def has_classes(self) -> bool:
-        return "label" in self.table.column_names
+    def classes(self) -> list[str]:
+        """Their names, of which a dataset of masks alone has none."""
+        return self.table.features["label"].names if "label" in self.table.column_names else []
 
     @property
     def size(self) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
+from sklearn.metrics import confusion_matrix, precision_recall_fscore_support, roc_auc_score
 
 from ..report import spread
 from .answers import Answers
@@ -19,10 +19,13 @@ def class_scores(
 ) -> dict[str, Any]:
     """Each metric's mean and SD over the folds, and the accuracy by fold and by `duplicated`."""
     values = np.array([_metrics(scores[folds == k], labels[folds == k]) for k in np.unique(folds)])
-    correct = scores.argmax(1) == labels
+    answers = scores.argmax(1)
+    correct = answers == labels
     return {
         **{name: spread(each) for name, each in zip(METRICS, values.T, strict=True)},
         "fold_accuracies": values[:, 0].tolist(),
+        # Indexed [true class, answer].
+        "confusion": confusion_matrix(labels, answers, labels=range(scores.shape[1])).tolist(),
         **{
             f"accuracy_{name}_duplicate": float(correct[rows].mean()) if rows.any() else None
             for name, rows in (("with", duplicated), ("without", ~duplicated))
@@ -53,8 +56,9 @@ def mask_summary(dice: NDArray[Any], images: Images) -> dict[str, Any]:
         }
 
     lesions = np.isfinite(dice)
-    names = images.table.features["label"].names if images.has_classes else []
-    classes = {name: lesions & (images.labels == index) for index, name in enumerate(names)}
+    classes = {
+        name: lesions & (images.labels == index) for index, name in enumerate(images.classes)
+    }
     by_class = {name: summary(rows) for name, rows in classes.items() if rows.any()}
     return summary(lesions) | {"by_class": by_class}
 

@@ -17,7 +17,8 @@ from ...solvers import add_noise
 from ..seen import Marks, marks_of
 
 SIGNAL_COLUMNS = ("signal_real", "signal_imag")
-READ_ROWS = 64
+READ_NODES = 2**20
+"""The nodes in all maps of one batch that is read in order: 64 rows of `ring20`."""
 SAMPLED_ROWS = 4096
 SPEED_STRIDE = 97
 """A prime, so that a sample of many maps' speeds includes every node."""
@@ -93,7 +94,8 @@ class Rows:
     def _parts(self, limit: int | None) -> list[NDArray[Any]]:
         count = min(limit or len(self), len(self))
         indices = np.arange(count) * len(self) // count
-        return [indices[start : start + READ_ROWS] for start in range(0, count, READ_ROWS)]
+        size = max(READ_NODES // self.dataset.acquisition.grid_size**2, 1)
+        return [indices[start : start + size] for start in range(0, count, size)]
 
 
 def flipped_and_turned(batch: Batch, acquisition: Acquisition, rng: np.random.Generator) -> Batch:

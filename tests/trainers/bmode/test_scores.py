@@ -14,6 +14,7 @@ def test_metrics_against_a_case_worked_by_hand():
     )
     expected = {"accuracy": 3 / 4, "recall": 5 / 6, "precision": 3 / 4, "f1": 11 / 15, "auc": 2 / 3}
     assert {name: metrics[name]["mean"] for name in expected} == pytest.approx(expected)
+    assert metrics["confusion"] == [[10, 5], [0, 5]]
     assert (metrics["accuracy_with_duplicate"], metrics["accuracy_without_duplicate"]) == (1, 2 / 3)
 
 

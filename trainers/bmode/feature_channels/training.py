@@ -103,7 +103,7 @@ class Member:
 
 def train_feature_channels(run: Run, images: Images, progress: Progress) -> Run:
     recipe = recipe_of(run)
-    if not images.has_classes:
+    if not images.classes:
         raise InputError(
             f"{images.dataset.name} has masks and no classes, and the feature-channel networks "
             "predict classes alone. Leave out the backbone and its settings to train on the masks."

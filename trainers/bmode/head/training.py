@@ -57,7 +57,7 @@ class HeadLearner:
         losses = mask_losses(masks, shares) * tensor(self.has_mask[rows])[:, None]
         # Without classes the classifier has no outputs, and this only keeps it in the graph.
         labels = tensor(self.images.labels[rows])
-        losses += class_losses(logits, labels) if self.images.has_classes else logits.sum(-1)
+        losses += class_losses(logits, labels) if self.images.classes else logits.sum(-1)
         return (losses * tensor(self.training[:, rows].T)).mean()
 
     def validation_loss(self) -> None:
