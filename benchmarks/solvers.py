@@ -1,6 +1,9 @@
-"""The engines on ring20, on one core, beside the baseline in the same run.
+"""The engines on one core, beside the baseline in the same run.
 
-python benchmarks/solvers.py [--rounds N]
+python benchmarks/solvers.py [ring20] [ring220] [others] [start] [--positions FILE]
+
+Each case runs in a process of its own, which gives its peak memory. FILE holds the positions of a
+real scanner of about the size of ring220, which then joins that stage.
 """
 
 import argparse
@@ -12,24 +15,37 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-from baseline import baseline_signals
+from baseline import baseline_seconds, baseline_signals
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_limits
 
 from sonoset.schemas import Acquisition
-from sonoset.solvers import Simulator, installed_engines, misfit_and_gradient
+from sonoset.solvers import installed_engines, misfit_and_gradient, simulate, simulate_wavefields
 
-RING20 = Acquisition.preset("ring20")
-SAMPLES_A_ROUND = {"baseline": 1, "petsc": 4, "frontal": 40}
+ring20 = partial(Acquisition.preset, "ring20")
+ring220 = partial(Acquisition.preset, "ring220", frequencies_hz=(650e3,))
+RANGES = {"sound_speed": (1382, 1766), "attenuation": (0, 1), "density": (900, 1100)}
+SECONDS_A_CASE = 1.5
 
 
-def textured_map(seed: int) -> NDArray[np.float32]:
-    texture = gaussian_filter(np.random.default_rng(seed).random(RING20.map_shape), 3)
-    speed = np.interp(texture, (texture.min(), texture.max()), (1382, 1766))
-    return np.where(RING20.ring_mask(), speed, RING20.water_speed_m_s).astype(np.float32)
+class Case(NamedTuple):
+    acquisition: Acquisition
+    task: str = "signals"
+    engine: str = "frontal"
+    other_map: str | None = None
+    fills_grid: bool = False
+
+
+def textured_map(acquisition: Acquisition, name: str, fills_grid: bool = False) -> NDArray:
+    texture = gaussian_filter(np.random.default_rng(len(name)).random(acquisition.map_shape), 3)
+    values = np.interp(texture, (texture.min(), texture.max()), RANGES[name])
+    water = {"sound_speed": 1500, "attenuation": 0, "density": 1000}[name]
+    return np.where(acquisition.region.mask() | fills_grid, values, water).astype(np.float32)
 
 
 def seconds_of(work: Callable[[], object]) -> float:
@@ -38,87 +54,118 @@ def seconds_of(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def compare_with_baseline(rounds: int) -> dict[str, float]:
-    """The methods take turns, so that a change in the machine's load falls on all alike."""
-    simulators = {engine: Simulator(RING20, engine) for engine in installed_engines()}
-    methods = {"baseline": partial(baseline_signals, acquisition=RING20)}
-    methods |= {engine: simulator.signals for engine, simulator in simulators.items()}
-    reference = baseline_signals(textured_map(0), RING20)
-    errors = {
-        engine: np.linalg.norm(simulator.signals(textured_map(0)) - reference)
-        / np.linalg.norm(reference)
-        for engine, simulator in simulators.items()
+def measure(case: Case) -> tuple[float, float, float]:
+    """The seconds of the first call, the median of later ones, and the peak memory in bytes."""
+    acquisition, names = case.acquisition, filter(None, ["sound_speed", case.other_map])
+    maps = {name: textured_map(acquisition, name, case.fills_grid) for name in names}
+    function = {
+        "signals": simulate,
+        "wavefields": simulate_wavefields,
+        "gradient": partial(misfit_and_gradient, observed=np.zeros(acquisition.signal_shape)),
+    }[case.task]
+    work = partial(function, acquisition=acquisition, solver=case.engine, **maps)
+    first, later = seconds_of(work), [seconds_of(work)]
+    while sum(later) < SECONDS_A_CASE:
+        later.append(seconds_of(work))
+    return first, float(np.median(later)), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def report(cases: dict[str, Case]) -> None:
+    # A child's peak memory starts from its parent's, so the parent solves nothing.
+    speed = textured_map(ring20(), "sound_speed")
+    baseline = in_new_process(baseline_seconds, [speed] * 5, ring20())
+    print(f"baseline: B = {baseline * 1e3:.0f} ms")
+    for name, case in cases.items():
+        if case.engine in installed_engines():
+            first, seconds, peak = in_new_process(measure, case)
+            ratio = f"{baseline / seconds:.1f}x" if seconds < baseline / 4 else ""
+            print(
+                f"{name}: {seconds * 1e3:,.1f} ms, {ratio or f'{seconds / baseline:.2f} B'}, "
+                f"first call {first:.2f} s, peak {peak / 1e9:.2f} GB",
+                flush=True,
+            )
+
+
+def usual_cases(acquisition: Acquisition) -> dict[str, Case]:
+    return {
+        "signals": Case(acquisition),
+        "with attenuation": Case(acquisition, other_map="attenuation"),
+        "with density": Case(acquisition, other_map="density"),
+        "misfit and gradient": Case(acquisition, "gradient"),
+        "all wavefields": Case(acquisition, "wavefields"),
+        "signals by petsc": Case(acquisition, engine="petsc"),
     }
-    maps = [textured_map(seed) for seed in range(max(SAMPLES_A_ROUND.values()))]
-    samples: dict[str, list[float]] = {name: [] for name in methods}
-    for _ in range(rounds):
-        for name, method in methods.items():
-            samples[name] += [seconds_of(partial(method, c)) for c in maps[: SAMPLES_A_ROUND[name]]]
-    medians = {name: float(np.median(seconds)) for name, seconds in samples.items()}
-    print(f"baseline: {medians['baseline'] * 1e3:.0f} ms a sample (medians throughout)")
-    for engine, simulator in simulators.items():
-        print(
-            f"{engine}: {medians[engine] * 1e3:.1f} ms, "
-            f"{medians['baseline'] / medians[engine]:.1f}x, "
-            f"{errors[engine]:.0e} from the baseline, {simulator.redone} solves redone"
-        )
-    return medians
 
 
-def frontal_flops() -> float:
-    """What eliminating the fronts takes, all real, with symmetry used and no padding counted."""
-    from sonoset.solvers.frontal.engine import build_plan
-    from sonoset.solvers.frontal.tree import with_channels
+def other_cases() -> dict[str, Case]:
+    lines = [(x, y) for y in (-0.01, 0.01) for x in np.linspace(-0.01, 0.01, 32)]
+    few = ring220(transmitters=tuple(range(0, 256, 32)))
+    return {
+        "odd grid, 50 elements": Case(ring20(grid_size=131, element_count=50)),
+        "facing lines of wide elements": Case(ring20(positions_m=lines, element_width_m=6e-4)),
+        "compact stencil": Case(ring20(stencil="compact")),
+        "not water outside the ring": Case(ring20(), fills_grid=True),
+        **{
+            f"{count} frequencies": Case(
+                ring20(frequencies_hz=np.linspace(1e5, 5e5, count).tolist())
+            )
+            for count in (32, 512)
+        },
+        "ring220, gradient for 8 transmitters": Case(few, "gradient"),
+        "ring220, petsc for 8 transmitters": Case(few, engine="petsc"),
+        "ring220 with ten times the nodes": Case(ring220(spacing_m=0.125e-3)),
+    }
 
-    _, tree, (block,) = build_plan(RING20)
-    tree = with_channels(tree, len(block.channel_diagonal))
-    sizes = np.diff(tree.unknown_starts).astype(float)
-    return float(np.sum(sizes**3 - (sizes - tree.pivot_counts) ** 3) / 3)
 
+def report_arithmetic() -> None:
+    from sonoset.solvers.frontal.engine import set_up_inside
+    from sonoset.solvers.frontal.tree import multiply_adds
 
-def report_arithmetic(frontal_seconds: float) -> None:
-    matrix, flops = np.random.default_rng(0).random((1500, 1500)), frontal_flops()
-    dgemm = 2 * len(matrix) ** 3 / min(seconds_of(lambda: matrix @ matrix) for _ in range(3))
-    blas = next(pool for pool in threadpool_info() if pool["user_api"] == "blas")
+    speed = textured_map(ring20(), "sound_speed")
+    reference, matrix = baseline_signals(speed, ring20()), np.ones((1500, 1500))
+    for engine in installed_engines():
+        difference = simulate(speed, ring20(), engine) - reference
+        print(f"{engine}: {np.linalg.norm(difference) / np.linalg.norm(reference):.0e} from SciPy")
+    work = multiply_adds(set_up_inside(ring20(), False, 1).tree)
+    flops = 2 * (work.sum() + 3 * work[-2])  # Only the ports' front is complex.
+    with threadpool_limits(1):
+        dgemm = 2 * len(matrix) ** 3 / min(seconds_of(lambda: matrix @ matrix) for _ in range(3))
     print(
-        f"frontal: {flops / 1e9:.2f} GFLOP a sample, {flops / frontal_seconds / 1e9:.0f} GFLOP/s "
-        f"with assembly and the check; dgemm: {dgemm / 1e9:.0f} GFLOP/s "
-        f"({blas['internal_api']}, {blas.get('architecture')} kernel)"
+        f"frontal: {flops / 1e9:.2f} GFLOP a sample, or {flops / dgemm * 1e3:.1f} ms at dgemm's "
+        f"{dgemm / 1e9:.0f} GFLOP/s",
+        flush=True,
     )
-
-
-def first_row(engine: str) -> tuple[float, float]:
-    """In a new process: the seconds to the first signals, and the peak MB after twenty more."""
-    from sonoset.solvers import simulate
-
-    seconds = seconds_of(partial(simulate, textured_map(0), RING20, engine))
-    for seed in range(20):
-        simulate(textured_map(seed), RING20, engine)
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
-
-
-def report_start_up() -> None:
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["NUMBA_CACHE_DIR"] = cache
-        runs = [("frontal", "compiling"), *((engine, "cached") for engine in installed_engines())]
-        for engine, state in runs:
-            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                seconds, peak = pool.submit(first_row, engine).result()
-            print(f"{engine}, kernels {state}: first row after {seconds:.2f} s, peak {peak:.0f} MB")
-        del os.environ["NUMBA_CACHE_DIR"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7)
-    rounds = parser.parse_args().rounds
-    report_start_up()  # First, because a child's peak memory starts from its parent's.
-    with threadpool_limits(1):
-        report_arithmetic(compare_with_baseline(rounds)["frontal"])
-        observed = baseline_signals(textured_map(1), RING20)
-        gradient = partial(misfit_and_gradient, textured_map(0), observed, RING20)
-        seconds = np.median([seconds_of(gradient) for _ in range(20)])
-    print(f"misfit and gradient: {seconds * 1e3:.0f} ms")
+    parser.add_argument("stages", nargs="*")
+    parser.add_argument("--positions", type=Path)
+    options = parser.parse_args()
+    stages = options.stages or ["ring20"]
+    in_new_process(measure, Case(ring20(stencil="compact")))  # Compiles the kernels, if need be.
+    if "ring20" in stages:
+        report(usual_cases(ring20()))
+        in_new_process(report_arithmetic)
+    if "ring220" in stages:
+        cases = usual_cases(ring220())
+        if options.positions:
+            from sonoset.generators.readers.positions import read_positions
+
+            positions = read_positions(options.positions).tolist()
+            cases[f"signals for {options.positions.name}"] = Case(ring220(positions_m=positions))
+        report(cases)
+    if "others" in stages:
+        report(other_cases())
+    if "start" in stages:
+        with tempfile.TemporaryDirectory() as cache:
+            os.environ["NUMBA_CACHE_DIR"] = cache
+            print(f"first call, compiling: {in_new_process(measure, Case(ring20()))[0]:.1f} s")
 
 
 if __name__ == "__main__":

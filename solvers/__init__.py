@@ -3,12 +3,13 @@
 from .adjoint import misfit_and_gradient
 from .analytic import Disc, hankel_field, relative_error
 from .checks import check_map, check_resolution, speed_bounds
-from .cost import Cost, estimate_cost
+from .cost import Cost
 from .engines import (
     Engine,
     choose_engine,
     engine_problem,
     engine_versions,
+    estimate_cost,
     installed_engines,
 )
 from .inversion import Inversion, invert

@@ -6,7 +6,7 @@ EPYC, to rings 100 to 550 nodes across with 8 to 1,024 elements.
 
 import math
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..schemas import Acquisition
 from ..schemas.medium import ATTENUATION, Property
@@ -37,16 +37,6 @@ class Workload(NamedTuple):
     properties: Collection[Property]
     wavefields: int
     ranks_per_solve: int
-
-
-def estimate_cost(
-    acquisition: Acquisition, engine: str, *, attenuating: bool = False, **options: Any
-) -> Cost:
-    """`engines.estimate_cost`, for callers that still pass `attenuating`."""
-    from . import engines
-
-    options = ({"properties": (ATTENUATION,)} if attenuating else {}) | options
-    return engines.estimate_cost(acquisition, engine, **options)
 
 
 def reduced_count(acquisition: Acquisition, bytes_per_pair: int) -> int:
@@ -99,7 +89,7 @@ def _row_cost(
         held = bytes_per_pair * reduced * pairs
         # While the set-up is made and broadcast, its builder holds each outside several times.
         memory = max(memory + held, 100 * pairs + 5 * held)
-    results = 2 * math.prod(acquisition.signal_shape)
+    results = math.prod(acquisition.signal_shape)
     results += count * work.wavefields * acquisition.grid_size**2
     return Cost(
         reduced * inside + (count - reduced) * whole,

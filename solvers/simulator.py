@@ -57,8 +57,11 @@ class Simulator:
     ) -> NDArray[np.complex128]:
         """The total field, `[frequency, source, receiver]`. See `simulate`."""
         medium = self.medium(sound_speed, attenuation, **maps)
-        count, sources = len(self.acquisition.frequencies_hz), self.acquisition.source_elements()
-        return np.stack([self.solve(medium, Request(i, sources)).signals for i in range(count)])
+        sources = self.acquisition.source_elements()
+        signals = np.empty(self.acquisition.signal_shape, np.complex128)
+        for index in range(len(signals)):
+            signals[index] = self.solve(medium, Request(index, sources)).signals
+        return signals
 
     def wavefields(
         self,

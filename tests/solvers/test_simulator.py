@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from scipy.sparse.linalg import splu
 from threadpoolctl import threadpool_limits
 
-from sonoset.schemas import Acquisition
-from sonoset.solvers import Simulator, simulate, simulate_wavefields, source_solves
-from sonoset.solvers.discretisation import element_weights
+from sonoset.schemas import Acquisition, InputError
+from sonoset.solvers import Simulator, cost, simulate, simulate_wavefields, source_solves
+from sonoset.solvers.discretisation import element_weights, system_matrix
+from sonoset.solvers.medium import Medium
 from support.geometry import SMALL_RING
 from support.solving import (
     COMPACT_RING,
@@ -125,6 +127,77 @@ def test_wavefields_read_at_the_elements_are_the_signals(engine, monkeypatch):
     padded = np.pad(fields, [(0, 0), (0, 0), (layer, layer), (layer, layer)])
     received = padded.reshape(*fields.shape[:2], -1) @ element_weights(COMPACT_RING).toarray()
     assert difference(received, simulate(speed, COMPACT_RING, engine)) < 1e-9
+
+
+@settings(max_examples=8, derandomize=True, deadline=None, database=None)
+@given(
+    seed=st.integers(0, 99),
+    count=st.integers(2, 30),
+    stencil=st.sampled_from(["fourth-order", "compact"]),
+    width=st.sampled_from([0.0, 5e-4]),
+    region=st.floats(1e-3, 6e-3),
+)
+def test_elements_anywhere_with_density_give_the_whole_grids_answer(
+    seed, count, stencil, width, region
+):
+    acquisition = Acquisition(
+        positions_m=np.random.default_rng(seed).uniform(-3e-3, 3e-3, (count, 2)).tolist(),
+        transmitters=tuple(range(0, count, 3)),
+        element_width_m=width,
+        facing_deg=(90.0,) * count,
+        region_diameter_m=region,
+        grid_size=48,
+        stencil=stencil,
+        pml_nodes=8,
+    )
+    speed, density = rough_map(acquisition), rough_map(acquisition, 2, 900, 1200, 1000)
+    exact = whole_grid_signals(speed, acquisition, density=density)
+    for name in ENGINES:
+        simulator = Simulator(acquisition, installed(name))
+        assert difference(simulator.signals(speed, density=density), exact) < 1e-9
+        assert simulator.redone == 0
+
+
+def test_the_set_up_stops_growing_with_the_frequencies(engine, monkeypatch):
+    monkeypatch.setattr(cost, "REDUCED_BYTES", 1.2e6 if engine == "petsc" else 0.4e6)
+    sizes = []
+
+    def measure(build):
+        setup = build()
+        sizes.append(len(pickle.dumps(setup)))
+        return setup
+
+    # The second frequency needs more ports than the first, and the rest use the whole grid.
+    for frequencies in [(1e5, 6e5, *np.linspace(2e5, 5e5, 510)), (1e5, 6e5, 2e5, 3e5), (6e5,)]:
+        acquisition = SMALL_RING.model_copy(update={"frequencies_hz": frequencies})
+        simulator = Simulator(acquisition, engine, share=measure)
+        if len(frequencies) == 4:
+            speed = rough_map(acquisition)
+            exact = whole_grid_signals(speed, acquisition)
+            assert max(map(difference, simulator.signals(speed), exact)) < 1e-9
+    assert sizes[0] == sizes[1] > sizes[2]
+
+
+@pytest.mark.parametrize("count", [1, 5, 13, 37])
+def test_any_number_of_wavefields_are_those_of_scipy(count, engine):
+    speed, layer = rough_map(SMALL_RING), SMALL_RING.pml_nodes
+    sources = np.random.default_rng(count).integers(SMALL_RING.element_count, size=count)
+    matrix = system_matrix(Medium.of(speed, SMALL_RING), *SMALL_RING.frequencies_hz)
+    exact = splu(matrix.tocsc()).solve(element_weights(SMALL_RING).toarray()[:, sources] + 0j)
+    exact = exact.T.reshape(count, len(speed) + 2 * layer, -1)[:, layer:-layer, layer:-layer]
+    fields = simulate_wavefields(speed, SMALL_RING, engine, sources=sources)
+    assert difference(fields[0], exact) < 1e-9
+
+
+def test_a_loss_that_ignores_the_signals_has_no_gradient_and_a_nan_is_refused(engine):
+    simulator = Simulator(SMALL_RING, engine)
+    medium = simulator.medium(rough_map(SMALL_RING))
+    assert not simulator.sensitivity(medium, 0, np.zeros_like).any()
+    tiny, plain = (simulator.sensitivity(medium, 0, lambda s, c=c: c * s) for c in (1e-200, 1))
+    assert difference(1e200 * tiny, plain) < 1e-9
+    with pytest.raises(InputError, match="NaN"):
+        simulator.sensitivity(medium, 0, lambda signals: signals * np.nan)
+    assert simulator.redone == 0
 
 
 def test_planning_a_job_loads_no_engine():

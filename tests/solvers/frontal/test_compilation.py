@@ -8,6 +8,7 @@ AGREES = """
 for acquisition in (SMALL_RING, COMPACT_RING):
     simulator, speed = Simulator(acquisition, "frontal"), rough_map(acquisition)
     assert difference(simulator.signals(speed), whole_grid_signals(speed, acquisition)) < 1e-9
+    simulator.wavefields(speed, sources=[0, 1, 2, 3, 4])  # The substitution has its own check.
     assert simulator.redone == 0
 from sonoset.solvers.frontal.kernels import eliminate
 sys.stdout.write(f"hits {sum(eliminate.stats.cache_hits.values())}\\n")

@@ -97,7 +97,8 @@ assert difference(fields, simulate_wavefields(speed, SMALL_RING, sources=[3])) <
 solve = direct_solver.PetscSolver.solve
 direct_solver.PetscSolver.solve = lambda *given: 1.001 * solve(*given)
 assert difference(simulator.signals(speed), whole_grid_signals(speed, SMALL_RING)) < 1e-9
-assert simulator.redone == 1
+assert difference(simulator.wavefields(speed, sources=[3]), fields) < 1e-9
+assert simulator.redone == 2
 
 residual.MAX_RESIDUAL = 1e-30
 try:
