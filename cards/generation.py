@@ -124,6 +124,12 @@ def _prepare(
     }
     context = {"exclude": exclusions, "out": folder.path, "dry_run": dry_run}
     job = Job.of(settled, plan_rows(settled, sources, world, options, context), team, previous)
+    if exclusions.entries and previous and job.extension:
+        kept = job.extension.kept
+        dropped = sum(previous.row_count(split) - kept.row_count(split) for split in kept.tables)
+        world.progress.note(f"Rows of {previous.name} that --exclude drops: {dropped:,}.")
+    elif exclusions.entries:
+        world.progress.note(f"Sources that --exclude leaves out: {len(job.plan.excluded):,}.")
     if job.simulation:
         chosen = " (auto)" if settled != recipe else ""
         world.progress.note(f"Engine: {job.simulation.engine}{chosen}")

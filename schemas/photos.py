@@ -31,6 +31,9 @@ class PhotosDetails(Details):
     """Photos that belong to a split with no rows, and that another split's rows use."""
     inherited_leaks: tuple[tuple[str, str], ...] = ()
     """Copies of one photo that an earlier version put in two splits."""
+    withheld: tuple[str, ...] = ()
+    """Files that no later version may use as new photos: the excluded ones, and all known copies of
+    an excluded or used photo. Each is given by the first 16 digits of its SHA-256."""
 
 
 class PhotosRecipe(ScatteringRecipe):

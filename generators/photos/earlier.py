@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import numpy as np
-
 from ...schemas.errors import InputError
+from ...schemas.photos import PhotosDetails
 from ..previous import Previous
 from .attribution import Attribution
 from .survey import Survey, short_checksum
@@ -27,6 +26,10 @@ class EarlierPhotos:
     def __init__(self, previous: Previous | None) -> None:
         self.dataset = previous.name if previous else ""
         self.photos = _old_photos(previous) if previous else []
+        details = previous.manifest.provenance.details if previous else None
+        self.withheld = details.withheld if isinstance(details, PhotosDetails) else ()
+        self.withheld_files: set[int] = set()
+        """The numbers of the files that have the bytes of a `withheld` one, and of no old photo."""
         self.files: dict[int, OldPhoto] = {}
         """By the number of each file that has an old photo's bytes."""
         self.namesakes: dict[int, str] = {}
@@ -43,7 +46,10 @@ class EarlierPhotos:
         return Counter(photo.split for photo in self.kept for _ in range(photo.rows))
 
     def locate(self, survey: Survey) -> bool:
-        """Find the photos' files by their bytes. False if more files must be examined for that."""
+        """Find the photos' files by their bytes. False if more files must be examined for that.
+
+        Call this after each step of the survey, since a renamed file can lie anywhere in its order.
+        """
         excluded = set(survey.checksums[survey.excluded_numbers].tolist())
         self.photos = [
             photo._replace(rows=0)
@@ -52,8 +58,9 @@ class EarlierPhotos:
             for photo in self.photos
         ]
         by_checksum = {short_checksum(photo.sha256): photo for photo in self.photos}
-        numbers = np.flatnonzero(np.isin(survey.checksums, np.array(list(by_checksum), np.uint64)))
-        self.files = {int(each): by_checksum[int(survey.checksums[each])] for each in numbers}
+        self.files = {n: by_checksum[int(survey.checksums[n])] for n in survey.find(by_checksum)}
+        withheld = survey.find(map(short_checksum, self.withheld))
+        self.withheld_files = set(withheld) - self.files.keys()
         if missing := sorted(photo.name for photo in set(self.kept) - set(self.files.values())):
             if survey.examined < survey.file_count:
                 return False

@@ -39,13 +39,18 @@ def describe(selection: Selection, allotments: Mapping[str, Allotment]) -> tuple
         shares=selection.shares,
         lent_photos=sum(max(0, -each.spare_photos) for each in allotments.values()),
         inherited_leaks=tuple(_inherited_leaks(selection)),
+        withheld=selection.withheld(),
     )
-    namesakes = (
-        LeftOut(source=name, reason="an earlier version had another photo of this name")
-        for name in earlier.namesakes.values()
-        if name not in survey.excluded
-    )
-    left_out = sorted([*survey.problems, *altered, *namesakes], key=lambda entry: entry.source)
+    withheld = (survey.catalogue.photo(number).name for number in earlier.withheld_files)
+    reasons = {
+        **dict.fromkeys(withheld, "an earlier version excluded it, or left it out as a copy"),
+        **dict.fromkeys(
+            earlier.namesakes.values(), "an earlier version had another photo of this name"
+        ),
+        **{each.source: each.reason for each in (*altered, *survey.problems)},
+    }
+    names = sorted(reasons.keys() - survey.excluded)
+    left_out = (LeftOut(source=name, reason=reasons[name]) for name in names)
     provenance = Provenance(
         credits=credits, left_out=tuple(left_out), unattributed_photos=unattributed, details=details
     )
@@ -54,7 +59,8 @@ def describe(selection: Selection, allotments: Mapping[str, Allotment]) -> tuple
 
 def notes(details: PhotosDetails, allotments: Mapping[str, Allotment]) -> Iterator[str]:
     """What the user should know before the rows are solved."""
-    yield "Photos: " + ", ".join(f"{n:,} in {split}" for split, n in details.photos.items()) + "."
+    if counts := ", ".join(f"{count:,} in {split}" for split, count in details.photos.items()):
+        yield f"Photos: {counts}."
     spare = sum(max(0, each.spare_photos) for each in allotments.values())
     if spare and any(each.new_rows > each.new_photos for each in allotments.values()):
         yield (
@@ -76,11 +82,12 @@ def notes(details: PhotosDetails, allotments: Mapping[str, Allotment]) -> Iterat
 def _altered_copies(selection: Selection) -> Iterator[LeftOut]:
     """Unlike equal bytes, a likeness is a judgement, so each such copy is named."""
     catalogue, excluded = selection.survey.catalogue, set(selection.survey.excluded_numbers)
+    unwanted = selection.unwanted
     for group, files in selection.members.items():
         old = selection.earlier.among(files)
         if old:
             original: Photo | OldPhoto = old[0]
-        elif barred := excluded.intersection(files):
+        elif barred := excluded.intersection(files) or unwanted.intersection(files):
             original = catalogue.photo(min(barred))
         else:
             original = selection.representative(group)

@@ -1,5 +1,6 @@
 """How many rows each split gets, and which photos make them. All of this runs on rank 0."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator
@@ -44,18 +45,23 @@ class Selection:
         self.members: dict[int, list[int]] = {}
         """The files of each group that has several."""
 
+    @property
+    def unwanted(self) -> set[int]:
+        """The files that this version excludes, or an earlier one withheld."""
+        return {*self.survey.excluded_numbers, *self.earlier.withheld_files}
+
     def next_stop(self) -> int:
         """How many files must have been examined next. The survey is over if they have been."""
         survey, earlier = self.survey, self.earlier
         if not survey.examined:
             return self._stop_at(max(survey.leading_count, self._files_needed(self.shares)))
+        if not earlier.locate(survey):
+            return survey.file_count
         if not self._pools:
-            if not earlier.locate(survey):
-                return survey.file_count
             self._dealer = PhotoDealer(self.shares, self._recipe.seed, earlier.kept_photos())
         placed = np.array(list(earlier.files), np.int64)
         self._dealer.deal(survey.checksums, survey.usable, survey.links, placed)
-        barred = [*earlier.files, *earlier.namesakes, *survey.excluded_numbers]
+        barred = [*earlier.files, *earlier.namesakes, *self.unwanted]
         self._pools = self._dealer.pools(np.array(barred, np.int64))
         yields = {
             split: max(len(pool), 0.5) / survey.examined for split, pool in self._pools.items()
@@ -74,7 +80,11 @@ class Selection:
         for split, total in self._totals().items():
             if split not in filled:
                 continue
-            self.chosen[split] = new = pools[split][: new_rows[split]]
+            count = new_rows[split]
+            if count is None and split != "train" and len(filled) > 1:
+                # Borrowing would put training photos on this side, though no count asks for them.
+                count = max(1, len(self._pools[split]))
+            self.chosen[split] = new = pools[split][:count]
             photos = len(new) + len(self.earlier.reusable(split, self.survey))
             if not photos and (new_rows[split] or not self.earlier.dataset):
                 raise self._shortage(split, len(filled))
@@ -104,6 +114,14 @@ class Selection:
             map(self.survey.catalogue.photo, files),
             key=lambda photo: (not photo.attribution.is_complete, -photo.pixels, photo.name),
         )
+
+    def withheld(self) -> tuple[str, ...]:
+        """`PhotosDetails.withheld`, since a later version may lack the originals of the copies."""
+        groups, unwanted = self._dealer.groups, list(self.unwanted)
+        taken = np.concatenate([groups[[*self.earlier.files, *unwanted]], *self.chosen.values()])
+        copies = (self.members[group] for group in taken[np.isin(taken, list(self.members))])
+        checksums = self.survey.checksums[list(itertools.chain(unwanted, *copies))]
+        return tuple(sorted({*self.earlier.withheld, *(f"{n:016x}" for n in checksums if n)}))
 
     def _totals(self) -> dict[str, int | None]:
         """Each split's rows. None stands for its kept rows and one for each new photo."""

@@ -36,9 +36,10 @@ class _Finding(NamedTuple):
 
 
 class Survey:
-    """The files examined so far, in a seeded order. Call each method on every rank.
+    """The files examined so far, in a seeded order.
 
-    Only rank 0 holds the findings, except for `file_count`, `examined` and `cuttings`.
+    Call `list_files` and `examine` on every rank. Only rank 0 holds the findings, except for
+    `file_count`, `examined` and `cuttings`.
     """
 
     def __init__(self, cropper: Cropper, world: World) -> None:
@@ -102,6 +103,10 @@ class Survey:
         self.links = np.vstack(
             [self._copies, np.column_stack([order[repeats], order[repeats + 1]])]
         )
+
+    def find(self, checksums: Iterable[int]) -> list[int]:
+        """The numbers of the examined files that have one of these short checksums."""
+        return np.flatnonzero(np.isin(self.checksums, np.fromiter(checksums, np.uint64))).tolist()
 
     def _examine_chunk(self, numbers: range) -> None:
         world = self._world

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import pytest
 
-from sonoset.cards import forecast, generate, verify
+from sonoset.cards import forecast, generate, publish, verify
 from sonoset.generators.kinds import KINDS, Kind
 from sonoset.generators.plan import Plan, digest
 from sonoset.schemas import Acquisition, Column, InputError, ScatteringRecipe, load_recipe
@@ -15,6 +15,7 @@ from sonoset.schemas.scattering import sound_speed_column
 from sonoset.solvers import Simulator
 from support.folders import checksums, rows_by_split
 from support.geometry import SMALL_RING
+from support.hub import loopback_hub
 
 
 class DiscsRecipe(ScatteringRecipe):
@@ -84,7 +85,8 @@ def test_old_rows_are_copied_and_only_new_ones_are_solved(first, tmp_path, monke
 
 def test_an_excluded_row_stays_out_and_its_id_is_never_reused(first, tmp_path):
     second, third = tmp_path / "v2", tmp_path / "v3"
-    generate(DiscsRecipe(train=5), [], second, extend=first, exclude=["discs/2", "train-000006"])
+    entries = ["discs/2", "train-000006"]
+    generate(DiscsRecipe(train=5), [], second, extend=first, exclude=entries)
     assert numbers(second) == [0, 1, 3, 4, 5]
     lineage = generate(DiscsRecipe(train=7), [], third, extend=second).lineage
     assert numbers(third) == [0, 1, 3, 4, 5, 7, 8]
@@ -93,6 +95,20 @@ def test_an_excluded_row_stays_out_and_its_id_is_never_reused(first, tmp_path):
         ("train2", "train"),
         ("train6", "train"),
     ]
+    # The same file serves again, although the row that it names is gone.
+    generate(DiscsRecipe(train=7), [], tmp_path / "again", extend=second, exclude=entries)
+    assert checksums(tmp_path / "again") == checksums(third)
+
+
+def test_a_version_on_the_hub_is_extended_like_its_folder(first, tmp_path, monkeypatch):
+    local = generate(DiscsRecipe(train=9), [], tmp_path / "local", extend=first)
+    with loopback_hub(tmp_path / "home", monkeypatch) as hub:
+        publish(first, "lab/discs", config="discs", tag="v1.0.0", sample=1, solver="frontal")
+        remote = generate(DiscsRecipe(train=9), [], tmp_path / "v2", extend="lab/discs@v1.0.0")
+        verify(tmp_path / "v2", against="lab/discs:discs@v1.0.0", sample=1, solver="frontal")
+        assert hub.downloads(".parquet")
+    assert remote.shards == local.shards
+    assert remote.lineage.extends.name == "lab/discs:discs@v1.0.0"
 
 
 @pytest.mark.parametrize(
@@ -102,6 +118,7 @@ def test_an_excluded_row_stays_out_and_its_id_is_never_reused(first, tmp_path):
         ({"seed": 1}, {}, "seed was 0 and is now 1"),
         ({"acquisition": SMALL_RING.model_copy(update={"pml_nodes": 20})}, {}, "pml_nodes"),
         ({}, {"exclude": ["discs/22"]}, "no source is called that"),
+        ({}, {"exclude": ["train-000007"]}, "no source is called that"),
         ({}, {"labels": "table.csv"}, "does not apply"),
     ],
 )

@@ -153,6 +153,12 @@ def test_an_empty_split_lends_its_photos_only_when_the_others_run_out(album):
     assert (plan.split_rows["train"], plan.provenance.details.lent_photos) == (30, 6)
 
 
+def test_held_out_splits_without_counts_borrow_no_training_photo(album):
+    defaults = {"validation": None, "test": None}
+    whole, held_out = (planned_sources([album], train=n, **defaults) for n in (None, 0))
+    assert held_out == {split: whole[split] for split in defaults}
+
+
 @pytest.mark.parametrize("empty", ["train", "validation", "test"])
 def test_two_photos_fill_any_two_splits(tmp_path, empty):
     found = planned_sources([write_photos(tmp_path, 2)], **{empty: 0})
@@ -180,6 +186,35 @@ def test_an_excluded_photo_takes_its_copies_along_and_moves_no_other(album, tmp_
     generate(recipe, album, tmp_path / "less", exclude=["crop01.png", "photo06.jpg"])
     expected = {row for row in stored(tmp_path / "all").values() if row[1][-6:-4] not in "01 06"}
     assert set(stored(tmp_path / "less").values()) == expected
+
+
+@pytest.mark.parametrize("excluded_from", ["v1", "v2"])
+@pytest.mark.parametrize("fate", ["deleted", "renamed"])
+def test_an_excluded_picture_stays_out_whatever_becomes_of_its_file(tmp_path, excluded_from, fate):
+    source = write_photos(tmp_path / "in", 8)
+    recipe, earlier = tiny_recipe(train=None, validation=None, test=None), None
+    cropped(picture(3), 0.87).save(source / "crop03.png")
+    for version in ("v1", "v2"):
+        exclude = ["photo03.jpg"] if version == excluded_from else None
+        generate(recipe, source, tmp_path / version, extend=earlier, exclude=exclude)
+        earlier = tmp_path / version
+        if exclude:
+            folder = source if fate == "renamed" else tmp_path
+            (source / "photo03.jpg").rename(folder / "other03.jpg")
+    write_photos(source, 12, first_seed=8)
+    left_out = generate(recipe, source, tmp_path / "v3", extend=earlier).provenance.left_out
+    pictures = sorted(int(name[-6:-4]) for _, name, _ in stored(tmp_path / "v3").values())
+    assert pictures == [0, 1, 2, *range(4, 20)]
+    assert "crop03.png" in {each.source for each in left_out}
+
+
+def test_a_known_copy_cannot_replace_a_photo_that_is_deleted_and_excluded(tmp_path):
+    source, recipe = write_photos(tmp_path / "in", 4), tiny_recipe(train=None, validation=0, test=0)
+    cropped(picture(3), 0.87).save(source / "crop03.png")
+    generate(recipe, source, tmp_path / "v1")
+    (source / "photo03.jpg").unlink()
+    generate(recipe, source, tmp_path / "v2", extend=tmp_path / "v1", exclude=["photo03.jpg"])
+    assert sources_of(tmp_path / "v2") == {"train": {f"photo0{n}.jpg" for n in range(3)}}
 
 
 def test_a_photo_that_would_join_two_splits_is_left_out(tmp_path):
