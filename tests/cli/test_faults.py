@@ -76,13 +76,20 @@ def test_stops_of_every_kind_end_in_the_bytes_of_a_clean_run(job, clean, tmp_pat
         assert_stopped_by(signal.SIGTERM, process)
 
     total = sum(name.endswith(".parquet") for name in clean)
-    kills = finished = 0
+
+    def finish(ranks):
+        result = sonoset(*job.arguments(out), ranks=ranks)
+        assert result.returncode == 0, result.stderr
+        assert checksums(out) == clean
+
+    kills = finished = moment = 0
     while kills < KILLS:
-        if (out / "manifest.json").exists():
-            assert checksums(out).items() >= clean.items()
+        if moment == total or (out / "manifest.json").exists():
+            finish(rng.choice([1, 2, 3]))
             shutil.rmtree(out)
             finished += 1
-        moment = rng.randint(staged_shards(out), total)
+        # About eight kills to a dataset, of which the last falls while it is being finished.
+        moment = min(total, staged_shards(out) + rng.randint(0, total // 4))
         earlier_runs = runs(out)
         with running(job, out, ranks=rng.choice([1, 2, 3]), shards=moment) as process:
             # A kill during the imports would test nothing.
@@ -95,9 +102,7 @@ def test_stops_of_every_kind_end_in_the_bytes_of_a_clean_run(job, clean, tmp_pat
                 signal_all([rng.choice(ranks)], signal.SIGKILL)
                 process.communicate(timeout=120)
 
-    result = sonoset(*job.arguments(out), ranks=3)
-    assert result.returncode == 0, result.stderr
-    assert checksums(out) == clean
+    finish(ranks=3)
     print(f"{kills} kills, and {finished + 1} finished folders with the bytes of a clean run")
 
 
