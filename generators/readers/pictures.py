@@ -18,6 +18,8 @@ IMAGE_SUFFIXES = (
 # Pillow would also hand PostScript to Ghostscript, whatever the file is called.
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "AVIF", "JPEG2000", "PPM")
 _BITS_PER_SAMPLE = ExifTags.Base.BitsPerSample
+_PNG_METADATA = (b"eXIf", b"exif\0", b"xmp\0")
+"""The chunk that can hold an orientation, and the endings of the text keywords that can."""
 
 
 class UnreadableImage(InputError):
@@ -36,12 +38,14 @@ def read_image_bytes(path: str) -> bytes:
 def picture_size(data: bytes) -> tuple[int, int]:
     """The upright (width, height), from the header alone."""
     image = _open(data)
-    try:
-        turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-    except Exception as error:
-        raise UnreadableImage(f"damaged ({error})") from error
+    turned = _orientation(image, data) >= 5
     # Pillow's TIFF reader alone reports the upright size already.
     return (image.height, image.width) if turned and image.format != "TIFF" else image.size
+
+
+def exif_orientation(data: bytes) -> int:
+    """From 1, which leaves the picture as it is stored, to 8."""
+    return _orientation(_open(data), data)
 
 
 def decode_picture(data: bytes, shrink: float = 1) -> Image.Image:
@@ -80,6 +84,17 @@ def _open(data: bytes) -> Image.Image:
     if image.width * image.height > MAX_PIXELS:
         raise too_large
     return image
+
+
+def _orientation(image: Image.Image, data: bytes) -> int:
+    # A PNG's metadata may follow its pixels, so Pillow decodes them all to look for it.
+    if image.format == "PNG" and not any(word in data for word in _PNG_METADATA):
+        return 1
+    try:
+        orientation = image.getexif().get(ExifTags.Base.Orientation)
+    except Exception as error:
+        raise UnreadableImage(f"damaged ({error})") from error
+    return int(orientation) if orientation in range(2, 9) else 1
 
 
 def _as_seen(image: Image.Image) -> Image.Image:

@@ -2,12 +2,13 @@ import io
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from sonoset.generators.readers.pictures import (
     IMAGE_SUFFIXES,
     UnreadableImage,
     decode_picture,
+    exif_orientation,
     picture_size,
 )
 from support.photos import picture
@@ -45,6 +46,22 @@ def test_exif_orientation_is_honoured(kind, orientation):
     data = encoded(Image.fromarray(STORED[orientation](np.asarray(SEEN))), kind, exif=exif)
     assert picture_size(data) == SEEN.size
     assert difference(decode_picture(data), SEEN) < 7
+
+
+@pytest.mark.parametrize("form", ["eXIf", "raw profile", "xmp"])
+def test_a_pngs_orientation_may_follow_its_pixels(form):
+    exif, chunk = Image.Exif(), io.BytesIO()
+    exif[274] = 6
+    name, content = {
+        "eXIf": (b"eXIf", exif.tobytes()[6:]),
+        "raw profile": (b"tEXt", b"Raw profile type exif\0\n\n\n" + exif.tobytes().hex().encode()),
+        "xmp": (b"iTXt", b'XML:com.adobe.xmp\0\0\0\0\0tiff:Orientation="6"'),
+    }[form]
+    PngImagePlugin.putchunk(chunk, name, content)
+    plain = encoded(Image.fromarray(STORED[6](np.asarray(SEEN))), "PNG")
+    data = plain[:-12] + chunk.getvalue() + plain[-12:]
+    assert (exif_orientation(plain), exif_orientation(data)) == (1, 6)
+    assert picture_size(data) == decode_picture(data).size == SEEN.size
 
 
 @pytest.mark.parametrize(
