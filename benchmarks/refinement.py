@@ -3,7 +3,7 @@
 python benchmarks/refinement.py DATASET [--split test] [--rows 5] [--factors 2 4 8]
 
 Each node's cell is cut into equal cells of the same values, so that every grid holds the same
-medium. Only the highest frequency is solved, and at most 16 elements are used.
+medium. Only the highest frequency is solved, between at most 16 of the elements, as points.
 """
 
 import argparse
@@ -13,7 +13,7 @@ import numpy as np
 from sonoset.cards import open_dataset
 from sonoset.schemas import Acquisition
 from sonoset.schemas.medium import medium_maps
-from sonoset.solvers import Simulator, hankel_field, relative_error
+from sonoset.solvers import Simulator, relative_error
 
 ELEMENTS = 16
 
@@ -40,20 +40,22 @@ def main() -> None:
     arguments = parser.parse_args()
     dataset = open_dataset(arguments.dataset)
     media = [medium_maps(row) for row in dataset.rows(arguments.split, limit=arguments.rows)]
-    signals = {}
+    fields = {}
     for factor in sorted({1, *arguments.factors}):
         simulator, cell = Simulator(refined(dataset.acquisition, factor)), np.ones((factor, factor))
-        signals[factor] = [
-            simulator.signals(**{name: np.kron(values, cell) for name, values in maps.items()})
-            for maps in media
-        ]
-    water = hankel_field(refined(dataset.acquisition, 1))
-    finest, references = signals.popitem()
+        totals = np.array(
+            [
+                simulator.signals(**{name: np.kron(values, cell) for name, values in maps.items()})
+                for maps in media
+            ]
+        )
+        water = simulator.signals(simulator.acquisition.water_map())
+        fields[factor] = {"total": totals, "scattered": totals - water}
+    finest, references = fields.popitem()
     print(f"{len(media)} rows of {dataset.name}, against a grid {finest} times finer")
-    for factor, solved in signals.items():
-        for name, background in (("total", 0), ("scattered", water)):
-            pairs = zip(solved, references, strict=True)
-            errors = [relative_error(own - background, best - background) for own, best in pairs]
+    for factor, solved in fields.items():
+        for name, rows in solved.items():
+            errors = list(map(relative_error, rows, references[name]))
             print(f"  {factor}×, {name} field: mean {np.mean(errors):.2%}, worst {max(errors):.2%}")
 
 

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import numba
 import numpy as np
 
 from .frontal.compilation import kernel
@@ -72,8 +71,10 @@ def _polynomials(argument: Array, coefficients: Array) -> Array:
 
 def _real_or_complex(function: Callable[..., None]) -> Callable[..., None]:
     """Compile a kernel for the types of its arrays, when it is first called with them."""
+    from numba import typeof  # After `kernel`, whose import explains a Numba that cannot load.
+
     for_types: Any = cache(lambda *types: kernel(*types)(function))
-    return lambda *arrays: for_types(*map(numba.typeof, arrays))(*arrays)
+    return lambda *arrays: for_types(*map(typeof, arrays))(*arrays)
 
 
 @_real_or_complex

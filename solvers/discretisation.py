@@ -10,7 +10,8 @@ for constant density, with one more term on its diagonal, and its rows and colum
 import math
 
 import numpy as np
-from scipy import ndimage, sparse
+import scipy
+from scipy import sparse
 
 from ..schemas import Acquisition
 from ..schemas.acquisition import ELEMENT_HALF_WIDTH_NODES
@@ -103,7 +104,7 @@ def varying_nodes(acquisition: Acquisition, with_density: bool) -> Array:
     inside = np.pad(acquisition.region.mask(), acquisition.pml_nodes)
     # A node's density enters its neighbours' equations. So does its speed in the compact stencil.
     if with_density or acquisition.stencil == "compact":
-        inside = ndimage.binary_dilation(inside, LAPLACIANS[acquisition.stencil] != 0)
+        inside = scipy.ndimage.binary_dilation(inside, LAPLACIANS[acquisition.stencil] != 0)
     return inside.ravel()
 
 
@@ -134,7 +135,7 @@ def stencil_bands(medium: Medium, frequency_hz: float, absorbing: bool = True) -
 
 
 def negative_laplacian(values: Array, stencil: str) -> Array:
-    return ndimage.correlate(values, LAPLACIANS[stencil], mode="constant")
+    return scipy.ndimage.correlate(values, LAPLACIANS[stencil], mode="constant")
 
 
 def scale_bands(bands: Array, scale: Array, stencil: str) -> None:

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # It loads each subpackage on first use, which spares every generating rank.
 from numpy.typing import ArrayLike
-from scipy import fft
-from scipy.optimize import minimize
 
 from ..schemas import Acquisition, InputError
 from ..schemas.medium import ATTENUATION, SOUND_SPEED, Property
@@ -124,7 +123,8 @@ def invert(
     for number, band in enumerate(bands):
         stage = _Stage(fit, band, current, unknowns)
         # Any iterations that are left over go to the last stages.
-        current = stage.descend((iterations + number) // stage_count, progress)
+        reachable = history[-1].misfit if history else 0.0
+        current = stage.descend((iterations + number) // stage_count, reachable, progress)
         hertz = [acquisition.frequencies_hz[index] for index in band]
         history += [Step(number, hertz[0], hertz[-1], misfit) for misfit in stage.misfits]
     misfit = fit.misfit(current, rising)
@@ -212,21 +212,22 @@ class _Stage:
         broadest = 2 * np.pi / acquisition.region.diameter_m
         self._ramp = np.sqrt(np.minimum(np.hypot(spatial, broadest), RAMP_END * k))
 
-    def descend(self, iterations: int, progress: Progress) -> Maps:
+    def descend(self, iterations: int, reachable: float, progress: Progress) -> Maps:
+        """The maps after these iterations. `reachable` is a guess at the misfit of the noise."""
         origin = np.zeros(len(self._unknowns) * self._inside.size)
         first = square, gradient = self._objective(origin)
         if not gradient.any():
             progress.advance(iterations)
             return self._start
         # SciPy's first step has unit length. Polyak's rule says how long it should be.
-        length = square / np.linalg.norm(gradient)
+        length = max(square - reachable**2, square / 10) / np.linalg.norm(gradient)
 
         def scaled(values: Array) -> tuple[float, Array]:
             value, slope = self._objective(length * values) if values.any() else first
             return value / square, slope * (length / square)
 
         options = {"maxiter": iterations, "maxfun": 2 * iterations, "ftol": 0, "gtol": 0}
-        result = minimize(
+        result = scipy.optimize.minimize(
             scaled,
             origin,
             method="L-BFGS-B",
@@ -240,7 +241,7 @@ class _Stage:
         return {name: each.clip(0) for name, each in maps.items()}
 
     def _maps(self, values: Array) -> Maps:
-        changes = fft.idctn(
+        changes = scipy.fft.idctn(
             self._ramp * values.reshape(-1, *self._inside.shape), axes=(1, 2), norm="ortho"
         )
         maps = dict(self._start)
@@ -257,4 +258,4 @@ class _Stage:
         self.misfits.append(math.sqrt(square))
         gradients[SOUND_SPEED][np.isin(maps[SOUND_SPEED.name], self._fit.bounds)] = 0
         slopes = [self._units[quantity] * gradients[quantity] for quantity in self._unknowns]
-        return square, (self._ramp * fft.dctn(slopes, axes=(1, 2), norm="ortho")).ravel()
+        return square, (self._ramp * scipy.fft.dctn(slopes, axes=(1, 2), norm="ortho")).ravel()

@@ -5,7 +5,8 @@ phase, over frequency or else along the receivers, gives each delay without that
 """
 
 import numpy as np
-from scipy import ndimage, sparse
+import scipy
+from scipy import sparse
 
 from ..schemas import Acquisition
 from .medium import Array
@@ -78,6 +79,8 @@ def _fit_rays(delays_s: Array, weights: Array, acquisition: Acquisition) -> Arra
     solved = np.linalg.solve(normal, matrix.T @ (weight * delays_s[sources, receivers]))
 
     cells = (acquisition.node_coordinates_m() + radius) / cell_m - 0.5
-    smooth = ndimage.gaussian_filter(solved.reshape(CELLS_ACROSS, -1), 0.7, mode="constant")
-    slowness = ndimage.map_coordinates(smooth, np.meshgrid(cells, cells, indexing="ij"), order=1)
+    smooth = scipy.ndimage.gaussian_filter(solved.reshape(CELLS_ACROSS, -1), 0.7, mode="constant")
+    slowness = scipy.ndimage.map_coordinates(
+        smooth, np.meshgrid(cells, cells, indexing="ij"), order=1
+    )
     return 1 / (1 / acquisition.water_speed_m_s + slowness * acquisition.region.mask())

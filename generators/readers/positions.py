@@ -19,7 +19,7 @@ MAX_REACH_M = 1.0
 MAX_DEPTH_SPREAD = 1e-3
 """Elements lie in one plane if their z varies by less than this share of the scanner's width."""
 
-_AXES = {axis: [axis + unit for unit in METRES_PER_UNIT] for axis in "xyz"}
+_AXES = {axis: [f"{axis}_{unit}".strip("_") for unit in METRES_PER_UNIT] for axis in "xyz"}
 _NUMBER = ["element", "element number", "element index", "element id", "channel", "index", "id"]
 
 
@@ -28,7 +28,7 @@ def read_positions(path: Path | str) -> NDArray[np.float64]:
 
     Args:
         path: A CSV or xlsx table with the columns `x` and `y`, in metres unless their headings
-            name a unit, as `x_mm` does. Or a text file of two columns with no heading, or an
+            name a unit, as `x_mm` does. Or such a table with no heading, or an
             `.npy`, `.npz`, `.mat` or HDF5 file with one array of (M, 2) or (2, M), in metres.
 
     Returns:
@@ -81,10 +81,10 @@ def _from_text(path: Path) -> NDArray[np.float64]:
     if not headings and (values := _bare_numbers(path)) is not None:
         return _elements_in_rows(values)
     units = {
-        axis: METRES_PER_UNIT[name[1:]]
+        axis: METRES_PER_UNIT[name[2:]]
         for axis, names in _AXES.items()
         for name in reversed(names)
-        if name in headings
+        if heading_key(name) in headings
     }
     positions, numbers = [], []
     for line, row in read_numbered_table(path, required, {"z": _AXES["z"], "number": _NUMBER}):
@@ -100,11 +100,16 @@ def _from_text(path: Path) -> NDArray[np.float64]:
 
 
 def _bare_numbers(path: Path) -> NDArray[np.float64] | None:
-    """The two or three columns that `numpy.savetxt` and MATLAB write, or None for other text."""
+    """Two or three columns with no heading, as NumPy and MATLAB write them, or else None."""
     if path.suffix.lower() in (".xlsx", ".xlsm"):
-        return None
-    with open_text(path) as stream:
-        text = stream.read(200 * MAX_ELEMENT_COUNT)
+        import pandas
+
+        text = pandas.read_excel(path, header=None, nrows=MAX_ELEMENT_COUNT + 1).to_csv(
+            sep=";", header=False, index=False
+        )
+    else:
+        with open_text(path) as stream:
+            text = stream.read(200 * MAX_ELEMENT_COUNT)
     # Between semicolons or tabs, a comma is the decimal mark.
     text = text.replace(",", "." if ";" in text or "\t" in text else " ").replace(";", " ")
     try:

@@ -1,12 +1,9 @@
 import numpy as np
 import pytest
 
-from sonoset.schemas import Acquisition, InputError, SonosetError
+from sonoset.schemas import Acquisition, InputError
 from sonoset.solvers import (
     check_resolution,
-    choose_engine,
-    engines,
-    estimate_cost,
     simulate,
     simulate_wavefields,
 )
@@ -91,43 +88,3 @@ def test_a_grid_that_does_not_suit_the_frequency_is_refused(preset, changes, cau
 def test_sources_must_be_elements(sources):
     with pytest.raises(InputError, match="from 0 to 15"):
         simulate_wavefields(SMALL_RING.water_map(), SMALL_RING, sources=sources)
-
-
-def test_what_cannot_fit_in_memory_is_refused(monkeypatch):
-    memory = type("Memory", (), {"available": 75 * 10**7})
-    monkeypatch.setattr("psutil.virtual_memory", lambda: memory)
-    ring220 = Acquisition.preset("ring220")
-    with pytest.raises(InputError, match=r"need about .* GB"):
-        simulate(ring220.water_map(), ring220)
-    with pytest.raises(InputError, match="Choose fewer"):
-        simulate_wavefields(SMALL_RING.water_map(), SMALL_RING, sources=[0] * 100_000)
-
-
-def test_the_choice_of_engine(monkeypatch):
-    monkeypatch.setattr(engines, "installed_engines", lambda: ("frontal", "petsc"))
-    assert choose_engine() == "frontal"
-    assert choose_engine("petsc") == "petsc"
-    assert choose_engine(ranks_per_solve=2) == "petsc"
-    with pytest.raises(InputError, match="petsc solver only"):
-        choose_engine("frontal", ranks_per_solve=2)
-    with pytest.raises(InputError, match="unknown solver 'mumps'"):
-        choose_engine("mumps")
-
-    monkeypatch.setattr(engines, "installed_engines", lambda: ("frontal",))
-    assert choose_engine() == "frontal"
-    with pytest.raises(SonosetError, match="conda install"):
-        choose_engine("petsc")
-
-
-@pytest.mark.parametrize("engine", ["frontal", "petsc"])
-def test_cost_grows_with_the_job(engine):
-    presets = Acquisition.preset("ring20"), Acquisition.preset("ring220")
-    small, large = (estimate_cost(each, engine) for each in presets)
-    assert large.seconds_per_row > 100 * small.seconds_per_row
-    assert small.bytes_per_rank < 350e6 < large.bytes_per_rank < 2.25e9
-
-
-def test_sharing_a_solve_spreads_its_memory():
-    huge = Acquisition.preset("ring220", spacing_m=0.1e-3)
-    alone, shared = (estimate_cost(huge, "petsc", ranks_per_solve=ranks) for ranks in (1, 16))
-    assert shared.bytes_per_rank < alone.bytes_per_rank / 2

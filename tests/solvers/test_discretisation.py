@@ -7,7 +7,8 @@ import jinja2
 import numpy as np
 import pytest
 
-from sonoset.schemas import Acquisition
+from sonoset.cards import complex_signals, generate, open_dataset
+from sonoset.schemas import Acquisition, MapsRecipe
 from sonoset.solvers import simulate, simulate_wavefields, time_traces
 from support.geometry import ARC, FACING_LINES, SMALL_RING
 from support.solving import (
@@ -81,3 +82,23 @@ def test_the_cards_code_reproduces_time_traces():
     signals = simulate(rough_map(scanner), scanner)
     values, times = time_traces(signals, scanner)
     assert difference(code_from_card(scanner)["time_traces"](signals, times), values) < 1e-3
+
+
+def test_a_datasets_card_reproduces_its_row_with_every_feature(tmp_path):
+    changes = {"frequencies_hz": None, "pulse": {"centre_hz": 4e5, "bandwidth": 0.3}}
+    scanner = Acquisition(**ARC.model_dump() | changes)
+    (tmp_path / "maps").mkdir()
+    np.save(tmp_path / "maps/one.npy", rough_map(scanner))
+    np.save(tmp_path / "maps/one.density.npy", rough_density(scanner))
+    generate(MapsRecipe(acquisition=scanner, wavefields=2), tmp_path / "maps", tmp_path / "out")
+    (row,) = open_dataset(tmp_path / "out").rows("train")
+
+    card = (tmp_path / "out/README.md").read_text("utf-8")
+    assert "∇·((ρ_water/ρ) ∇p)" in card
+    assert not re.search("constant density|point elements|Ring radius|Symmetries", card)
+    code = {}
+    exec(re.search(r"```python\n(import numpy as np\nfrom scipy.*?)```", card, re.S)[1], code)
+    maps = {name: row[name] for name in ("sound_speed", "density")}
+    assert difference(code["simulate"](**maps), complex_signals(row)) < 1e-6
+    fields = code["simulate"](**maps, wavefield_sources=row["wavefield_sources"])
+    assert difference(fields, row["wavefield_real"] + 1j * row["wavefield_imag"]) < 1e-6

@@ -26,10 +26,11 @@ def test_text_is_read_as_people_save_it(text, tmp_path):
 
 
 def test_workbooks_and_arrays_are_read(tmp_path):
-    workbook = openpyxl.Workbook()
-    for row in [("x [m]", "y [m]"), *POSITIONS.tolist()]:
-        workbook.active.append(row)
-    workbook.save(tmp_path / "a.xlsx")
+    for name, heading in (("headed", [("x [m]", "y [m]")]), ("bare", [])):
+        workbook = openpyxl.Workbook()
+        for row in [*heading, *POSITIONS.tolist()]:
+            workbook.active.append(row)
+        workbook.save(tmp_path / f"{name}.xlsx")
     np.save(tmp_path / "b.npy", POSITIONS)
     savemat(tmp_path / "c.mat", {"pitch": 0.002, "elements": POSITIONS.T})
     for path in tmp_path.iterdir():
