@@ -23,6 +23,7 @@ def refined(scanner: Acquisition, factor: int) -> Acquisition:
     changes = {
         "spacing_m": scanner.spacing_m / factor,
         "grid_size": scanner.grid_size * factor,
+        "pml_nodes": min(scanner.pml_nodes * factor, 128),
         "frequencies_hz": max(scanner.frequencies_hz),
         "positions_m": scanner.element_positions_m()[kept],
         "region_diameter_m": scanner.region.diameter_m,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
-from .elements import array_tangents, distances, ring_positions
+from .elements import array_tangents, distances, flattest_echo, ring_positions
 from .errors import InputError
 from .pulse import Pulse
 from .region import Region
@@ -19,6 +19,11 @@ MAX_FREQUENCY_COUNT = 512
 ELEMENT_HALF_WIDTH_NODES = 4
 DEFAULT_MARGIN_NODES = 10
 MAX_ELEMENT_WIDTH_NODES = 128
+PML_DAMPING = 16
+"""3/2 of the nepers that a wave at normal incidence loses in the absorbing layer and back."""
+FLATTEST_ECHO_COSINE = 0.39
+"""Echoes at this incidence keep 1.6% of their amplitude. Those in `ring220` come close to it."""
+MAX_DAMPING_PER_PML_NODE = 8
 DENSITY_RANGE_KG_M3 = (100, 20_000)
 SLOWEST_ECHO_SHARE = 0.9
 """The default traces hold an echo from the scanner's far side at this share of water's speed."""
@@ -136,6 +141,15 @@ class Acquisition(Value):
         diameter = self.region_diameter_m or self.ring_diameter_m or self._clear_diameter_m()
         return Region(diameter, self.spacing_m, self.grid_size)
 
+    @property
+    def pml_damping(self) -> int:
+        """The absorbing layer's strength. Long arrays need more, since their waves graze it."""
+        if not self.positions_m:
+            return PML_DAMPING
+        half_side = (self.grid_size / 2 + self.pml_nodes) * self.spacing_m
+        needed = FLATTEST_ECHO_COSINE / flattest_echo(self.positions_m, half_side)
+        return math.ceil(PML_DAMPING * max(needed, 1))
+
     def node_coordinates_m(self) -> NDArray[np.float64]:
         """The positions of the nodes along either axis, shape (N,)."""
         return (np.arange(self.grid_size) - (self.grid_size - 1) / 2) * self.spacing_m
@@ -210,6 +224,11 @@ class Acquisition(Value):
             self._set(region_diameter_m=self.region_diameter_m or within_ring or None)
             self._set(ring_diameter_m=None)
         self._fit_grid()
+        if self.pml_damping > MAX_DAMPING_PER_PML_NODE * self.pml_nodes:
+            raise InputError(
+                "waves along so long an array would graze the edge of the grid and reflect from "
+                "it; raise pml_nodes or grid_size"
+            )
         self._choose_frequencies()
         return self
 

@@ -1,5 +1,7 @@
 """The geometry of a scanner's elements, from their (x, y) positions, shape (M, 2)."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -29,3 +31,13 @@ def array_tangents(positions: Points) -> Points:
     images = 1 / (points[neighbours] - points[:, None]).conj()
     along = images[:, 0] - images[:, 1] if len(points) > 2 else 1j * images[:, 0]
     return np.column_stack([along.real, along.imag]) / np.abs(along)[:, None]
+
+
+@lru_cache(maxsize=8)
+def flattest_echo(positions: tuple[tuple[float, float], ...], half_side: float) -> float:
+    """The least cosine of incidence among echoes between elements, off the sides of a square."""
+    cosines = []
+    for across, along in (np.transpose(positions), np.transpose(positions)[::-1]):
+        there_and_back = 2 * half_side - np.abs(across[:, None] + across)
+        cosines.append((there_and_back / np.hypot(there_and_back, along[:, None] - along)).min())
+    return float(min(cosines))

@@ -19,8 +19,6 @@ from ..schemas.medium import DENSITY
 from .medium import Array, Medium, as_stored
 
 KAISER_BETA = 6.31
-PML_DAMPING = 16.0
-"""3/2 of the nepers that a wave at normal incidence loses in the layer and back."""
 OFFSETS = {
     "fourth-order": ((0, 0), (0, 1), (1, 0), (0, 2), (2, 0)),
     "compact": ((0, 0), (0, 1), (1, 0), (1, 1), (1, -1)),
@@ -96,7 +94,7 @@ def pml_stretch(acquisition: Acquisition, frequency_hz: float) -> Array:
     distance = np.abs(np.arange(2 * size + 3) / 2 - (size + 1) / 2)
     depth = np.maximum(distance - acquisition.grid_size / 2, 0) / layer
     kdx = 2 * np.pi * frequency_hz / as_stored(acquisition.water_speed_m_s) * acquisition.spacing_m
-    return 1 + 1j * PML_DAMPING / (kdx * layer) * depth**2
+    return 1 + 1j * acquisition.pml_damping / (kdx * layer) * depth**2
 
 
 def varying_nodes(acquisition: Acquisition, with_density: bool) -> Array:

@@ -63,6 +63,13 @@ def test_positions_set_the_count_the_grid_and_the_region():
     assert (wide.region.diameter_m, wide.grid_size) == (0.03, 180)
 
 
+@pytest.mark.parametrize("name", ["ring20", "ring220"])
+def test_a_presets_own_positions_give_its_grid_and_layer(name):
+    ring = Acquisition.preset(name)
+    listed = Acquisition.preset(name, positions_m=ring.element_positions_m())
+    assert (listed.grid_size, listed.pml_damping) == (ring.grid_size, ring.pml_damping)
+
+
 def test_an_element_at_the_centre_leaves_no_region_to_fill():
     with pytest.raises(ValueError, match="region_diameter_m"):
         Acquisition(positions_m=[*PAIR, (0, 0)]).region.check_usable()
@@ -108,6 +115,7 @@ def test_a_pulse_chooses_the_frequencies():
         ({"positions_m": [*PAIR, PAIR[0]]}, "0 and 2 have the same position"),
         ({"positions_m": [*PAIR, (0, np.nan)]}, "finite"),
         ({"positions_m": np.ones((2, 5))}, "positions_m"),
+        ({"positions_m": [(-0.2, 0.2), (0.2, 0.2)]}, "raise pml_nodes"),
         ({"transmitters": (1, 64)}, "from 0 to 63"),
         ({"transmitters": (1, 1)}, "twice"),
         ({"element_width_m": 1}, "in metres"),

@@ -4,8 +4,15 @@ import numpy as np
 import pytest
 
 from sonoset.schemas import Acquisition, InputError
-from sonoset.solvers import Disc, hankel_field, relative_error, simulate, simulate_wavefields
-from support.geometry import ARC, FACING_LINES
+from sonoset.solvers import (
+    Disc,
+    Simulator,
+    hankel_field,
+    relative_error,
+    simulate,
+    simulate_wavefields,
+)
+from support.geometry import ARC, FACING_LINES, LONG_LINE
 from support.solving import difference, rough_attenuation, rough_density, rough_map
 
 RING20 = Acquisition.preset("ring20")
@@ -99,6 +106,16 @@ def test_reciprocity_holds_with_density(scanner, engine):
     signals = simulate(rough_map(scanner), scanner, engine, **maps)
     among_sources = signals[:, :, scanner.source_elements()]
     assert difference(among_sources, among_sources.transpose(0, 2, 1)) < 1e-10
+
+
+def test_waves_that_graze_the_edge_of_the_grid_are_absorbed(monkeypatch):
+    def error():
+        signals = Simulator(LONG_LINE).signals(LONG_LINE.water_map())
+        return relative_error(signals, hankel_field(LONG_LINE))
+
+    assert error() < 0.01
+    monkeypatch.setattr(Acquisition, "pml_damping", 16)
+    assert error() > 0.02
 
 
 def test_a_wide_element_has_the_directivity_of_a_sinc():

@@ -10,7 +10,7 @@ import pytest
 from sonoset.cards import complex_signals, generate, open_dataset
 from sonoset.schemas import Acquisition, MapsRecipe
 from sonoset.solvers import simulate, simulate_wavefields, time_traces
-from support.geometry import ARC, FACING_LINES, SMALL_RING
+from support.geometry import ARC, FACING_LINES, LONG_LINE, SMALL_RING
 from support.solving import (
     COMPACT_RING,
     ENGINES,
@@ -74,6 +74,11 @@ def test_the_cards_code_reproduces_wavefields(acquisition, engine):
     fields = simulate_wavefields(speed, acquisition, engine, density=density, sources=[4, 0])
     expected = code_from_card(acquisition)["simulate"](speed, None, density, np.int32([4, 0]))
     assert difference(fields, expected) < 1e-9
+
+
+def test_the_cards_code_has_a_long_arrays_stronger_layer():
+    expected = code_from_card(LONG_LINE)["simulate"](LONG_LINE.water_map())
+    assert difference(simulate(LONG_LINE.water_map(), LONG_LINE), expected) < 1e-9
 
 
 def test_the_cards_code_reproduces_time_traces():

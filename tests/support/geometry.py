@@ -12,6 +12,12 @@ ARC = Acquisition(
     element_width_m=0.7e-3,
     pml_nodes=10,
 )
+LONG_LINE = Acquisition.preset(
+    "ring220",
+    positions_m=[(x, 0.03) for x in np.linspace(-0.03, 0.03, 5)],
+    frequencies_hz=4e5,
+    pml_nodes=8,
+)
 FACING_LINES = Acquisition.preset(
     "ring220",
     positions_m=[(x, y) for y in (-0.005, 0.005) for x in np.linspace(-0.006, 0.006, 7)],
