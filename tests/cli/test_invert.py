@@ -30,10 +30,10 @@ def invert(line):
 
 def test_signals_become_a_map_a_picture_and_a_history_without_torch(signals, tmp_path):
     printed = run_script("""
-sys.modules["torch"] = None  # Importing it now fails.
-sys.argv[1:] = "invert scan.npy --recipe ring.toml --attenuation --out new/found".split()
-from sonoset.cli.app import main
-main()
+from sonoset.cli.app import build_app
+line = "invert scan.npy --recipe ring.toml --attenuation --out new/found"
+build_app()(line.split(), standalone_mode=False)
+assert "torch" not in sys.modules
 """)
     assert "scan.map.npy" in printed
     assert "do not trust" not in printed

@@ -113,9 +113,9 @@ def test_waves_that_graze_the_edge_of_the_grid_are_absorbed(monkeypatch):
         signals = Simulator(LONG_LINE).signals(LONG_LINE.water_map())
         return relative_error(signals, hankel_field(LONG_LINE))
 
-    assert error() < 0.01
+    assert error() < 0.003
     monkeypatch.setattr(Acquisition, "pml_damping", 16)
-    assert error() > 0.02
+    assert error() > 0.008
 
 
 def test_a_wide_element_has_the_directivity_of_a_sinc():
