@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from ..cards.card.results import add_results, editable_folder
 from ..cards.dataset import StoredDataset, open_dataset
-from ..schemas.errors import InputError, import_extra
+from ..schemas.errors import InputError, SonosetError, import_extra
 from ..schemas.progress import Progress
 from ..schemas.training import Combination, HeadTraining, SoundSpeedTraining, load_training_recipe
 from .report import Report, pairings
@@ -47,6 +47,8 @@ def train(
         )
     training = load_training_recipe(task, recipe, **settings)
     _need_extra()
+    import torch
+
     from .hardware import best_device, describe_device
     from .sound_speed.network import chosen_network
 
@@ -60,8 +62,12 @@ def train(
     progress.note(f"Training on {' and '.join(each.name for each in opened)} ({device}).")
     try:
         return _train(run, opened, progress)
-    except Exception:
+    except Exception as error:
         abandon_if_unstarted(run)
+        if isinstance(error, torch.OutOfMemoryError):
+            raise SonosetError(
+                "The GPU is out of memory. Lower batch_size in the recipe."
+            ) from error
         raise
 
 

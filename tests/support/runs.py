@@ -17,6 +17,7 @@ LEARNING_HEAD = {
     "width": 8,
     "batch_size": 8,
     "epochs": 25,
+    "steps_per_epoch": 7,
     "learning_rate": 1e-2,
     "precision": "float32",
 }

@@ -10,6 +10,7 @@ from ...generators.plan import seeded_rng
 from ...schemas.errors import InputError
 from ...schemas.progress import Progress
 from ...schemas.training import SoundSpeedTraining
+from ...solvers.memory import check_memory
 from ..hardware import best_device, on_device, seeded_torch
 from ..optimisation import batch_indices
 from ..run_folder import Run
@@ -23,6 +24,8 @@ FEATURE_ROWS = 2_048
 """The most rows from which the features' mean and covariance are taken."""
 RIDGE_ROWS = 256
 """The most validation rows of each dataset on which the back-projection's ridge is chosen."""
+STEP_BYTES = 60
+"""What a step holds for each row, node and channel of the finest level, as measured in float32."""
 
 
 class SoundSpeedLearner:
@@ -37,6 +40,12 @@ class SoundSpeedLearner:
         if recipe.batch_size < len(datasets):
             raise InputError(f"batch_size must be at least {len(datasets)}: a row of each dataset.")
         self.acquisition = datasets[0].acquisition
+        if self.device.type == "cpu":
+            side = self.acquisition.grid_size / (
+                1 if recipe.network == "resnet" else recipe.patch_nodes
+            )
+            needed = STEP_BYTES * recipe.batch_size * side**2 * recipe.widths[0]
+            check_memory(needed, "A step of training", "Lower batch_size or widths in the recipe")
         with seeded_torch(recipe.seed, "weights"):
             self.network = SoundSpeedNetwork(self.acquisition, recipe)
         on_device(self.network, self.device)

@@ -65,7 +65,7 @@ def test_masks_without_classes(head_run, channel_run, scans, tmp_path, small_bac
     with pytest.raises(InputError, match="masks and no classes"):
         train(masks, tmp_path / "run", **LEARNING_CHANNELS)
 
-    run = train(masks, tmp_path / "run", **LEARNING_HEAD | {"epochs": 60})
+    run = train(masks, tmp_path / "run", **LEARNING_HEAD | {"epochs": 9})
     assert evaluate(run.folder, [masks]).scores["evaluations"][0]["masks"]["dice"]["mean"] > 0.5
     answers = stored_predictions(run.folder / "evaluation/predictions/run-on-masks.parquet", masks)
     assert {(each.label, each.mask.shape) for each in answers} == {(None, (32, 32))}

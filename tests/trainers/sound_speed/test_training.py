@@ -4,6 +4,7 @@ import pytest
 from sonoset.cards import complex_signals, generate, open_dataset
 from sonoset.schemas import InputError
 from sonoset.schemas.progress import Progress
+from sonoset.solvers import memory
 from sonoset.trainers import evaluate, open_run, predict, train
 from sonoset.trainers.sound_speed.batches import Rows
 from sonoset.trainers.sound_speed.network import load_network
@@ -96,3 +97,10 @@ def test_any_scanner_trains_and_is_scored(scanner, photo_folder, tmp_path):
     np.save(tmp_path / "new.npy", complex_signals(next(open_dataset(dataset).rows("test"))))
     (answer,) = predict(run.folder, [tmp_path / "new.npy"], tmp_path).scores["answers"]
     np.testing.assert_allclose(np.load(tmp_path / answer["map"]), expected.sound_speed, atol=0.01)
+
+
+def test_a_batch_too_large_for_memory_is_refused_at_once(tiny_photos, tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "memory_offered", lambda _: 10**9)
+    with pytest.raises(InputError, match="Lower batch_size"):
+        train(tiny_photos, tmp_path, batch_size=4096)
+    assert not list(tmp_path.iterdir())

@@ -17,6 +17,9 @@ from .answering import HELD_OUT_NAME, mean_answers, new_heads
 from .features import BATCH_ROWS, extract_features, feature_shape
 from .network import class_losses, mask_losses
 
+MIN_EPOCH_STEPS = 20
+"""Otherwise the default budget would give a collection of a few dozen images too few steps."""
+
 
 class HeadLearner:
     loss_name = "loss"
@@ -31,7 +34,7 @@ class HeadLearner:
         with seeded_torch(recipe.seed, "weights"):
             self.network = new_heads(run, images.size)
         on_device(self.network, self.device)
-        whole_epoch = max(len(images.folds) // recipe.batch_size, 1)
+        whole_epoch = max(len(images.folds) // recipe.batch_size, MIN_EPOCH_STEPS)
         self.steps_per_epoch = min(recipe.steps_per_epoch or whole_epoch, whole_epoch)
 
     def prepare(self, is_resumed: bool) -> None:
