@@ -79,26 +79,27 @@ def report(cases: dict[str, Case]) -> None:
     # A child's peak memory starts from its parent's, so the parent solves nothing.
     speed = textured_map(ring20(), "sound_speed")
     baseline = in_new_process(baseline_seconds, [speed] * 5, ring20())
-    print(f"baseline: B = {baseline * 1e3:.0f} ms")
+    print(f"\nB = {baseline * 1e3:.0f} ms\n")
+    print("| Case | A call | Against the baseline | First call | Peak memory |")
+    print("| --- | ---: | ---: | ---: | ---: |")
     for name, case in cases.items():
         if case.engine in installed_engines():
             first, seconds, peak = in_new_process(measure, case)
-            ratio = f"{baseline / seconds:.1f}x" if seconds < baseline / 4 else ""
-            print(
-                f"{name}: {seconds * 1e3:,.1f} ms, {ratio or f'{seconds / baseline:.2f} B'}, "
-                f"first call {first:.2f} s, peak {peak / 1e9:.2f} GB",
-                flush=True,
-            )
+            ratio = baseline / seconds
+            against = f"{ratio:.3g}× as fast" if ratio > 5 else f"{1 / ratio:.2f} B"
+            call = f"{seconds * 1e3:.3g} ms" if seconds < 0.999 else f"{seconds:.1f} s"
+            cells = name, call, against, f"{first:.1f} s", f"{peak / 1e9:.2f} GB"
+            print("|", " | ".join(cells), "|", flush=True)
 
 
 def usual_cases(acquisition: Acquisition) -> dict[str, Case]:
     return {
-        "signals": Case(acquisition),
-        "with attenuation": Case(acquisition, other_map="attenuation"),
-        "with density": Case(acquisition, other_map="density"),
-        "misfit and gradient": Case(acquisition, "gradient"),
-        "all wavefields": Case(acquisition, "wavefields"),
-        "signals by petsc": Case(acquisition, engine="petsc"),
+        "Signals": Case(acquisition),
+        "With attenuation": Case(acquisition, other_map="attenuation"),
+        "With density": Case(acquisition, other_map="density"),
+        "Misfit and gradient": Case(acquisition, "gradient"),
+        "All wavefields": Case(acquisition, "wavefields"),
+        "Signals by `petsc`": Case(acquisition, engine="petsc"),
     }
 
 
@@ -106,19 +107,19 @@ def other_cases() -> dict[str, Case]:
     lines = [(x, y) for y in (-0.01, 0.01) for x in np.linspace(-0.01, 0.01, 32)]
     few = ring220(transmitters=tuple(range(0, 256, 32)))
     return {
-        "odd grid, 50 elements": Case(ring20(grid_size=131, element_count=50)),
-        "facing lines of wide elements": Case(ring20(positions_m=lines, element_width_m=6e-4)),
-        "compact stencil": Case(ring20(stencil="compact")),
-        "not water outside the ring": Case(ring20(), fills_grid=True),
+        "An odd grid and 50 elements": Case(ring20(grid_size=131, element_count=50)),
+        "Two facing lines of wide elements": Case(ring20(positions_m=lines, element_width_m=6e-4)),
+        "The compact stencil": Case(ring20(stencil="compact")),
+        "A map that is not water outside the ring": Case(ring20(), fills_grid=True),
         **{
             f"{count} frequencies": Case(
                 ring20(frequencies_hz=np.linspace(1e5, 5e5, count).tolist())
             )
             for count in (32, 512)
         },
-        "ring220, gradient for 8 transmitters": Case(few, "gradient"),
-        "ring220, petsc for 8 transmitters": Case(few, engine="petsc"),
-        "ring220 with ten times the nodes": Case(ring220(spacing_m=0.125e-3)),
+        "`ring220`: the gradient for 8 transmitters": Case(few, "gradient"),
+        "`ring220`: signals by `petsc` for 8 transmitters": Case(few, engine="petsc"),
+        "`ring220` with ten times the nodes": Case(ring220(spacing_m=0.125e-3)),
     }
 
 
@@ -158,7 +159,7 @@ def main() -> None:
             from sonoset.generators.readers.positions import read_positions
 
             positions = read_positions(options.positions).tolist()
-            cases[f"signals for {options.positions.name}"] = Case(ring220(positions_m=positions))
+            cases["Signals for measured positions"] = Case(ring220(positions_m=positions))
         report(cases)
     if "others" in stages:
         report(other_cases())

@@ -4,7 +4,7 @@ import numpy as np
 
 from .medium import Array
 
-LEAF_NODES = 32
+LEAF_NODES = 40
 # The fourth-order stencil is a cross, which a diagonal cut stops with 1/√2 of the nodes.
 CUT_NORMALS = np.array([(1, 1), (1, -1), (1, 0), (0, 1)], dtype=np.int32)
 

@@ -112,8 +112,8 @@ def choose_engine(requested: str = "auto", *, ranks_per_solve: int = 1) -> Engin
         raise InputError(
             f"ranks can share a solve with the {able[0]} solver only, not with {requested}"
         )
-    if chosen not in installed_engines():
-        entry = ENGINES[chosen]
+    entry = ENGINES[chosen]
+    if entry.extra_libraries and chosen not in installed_engines():
         raise SonosetError(
             f"The {chosen} solver needs {', '.join(entry.extra_libraries)}, which is not "
             f"installed. Run: {entry.how_to_install}. The frontal solver needs nothing more, with "
