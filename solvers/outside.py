@@ -93,11 +93,8 @@ def _split(matrix: Array, arcs: list[_Arc], others: Array, is_lossless: bool) ->
     rows = np.concatenate([others, *(arc.nodes for arc in arcs)])
     basis = block_diag(np.eye(len(others)), *shapes)
     compressed, count = basis.T @ matrix[np.ix_(rows, rows)] @ basis, len(others)
-    corner, side, far = (
-        compressed[:count, :count],
-        compressed[count:, :count],
-        compressed[count:, count:],
-    )
+    corner, side = compressed[:count, :count], compressed[count:, :count]
+    far = compressed[count:, count:]  # K
     # Moving a multiple of U·Uᵀ from K to D makes K safe to invert.
     shift = 1 + 2 * np.abs(far).sum(axis=0).max(initial=0)
     inverse = np.linalg.inv(far - shift * np.eye(len(far)))
