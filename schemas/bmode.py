@@ -15,6 +15,7 @@ from .value import Value
 FOLDS = 5
 SPLIT_FOLDS = {"train": (2, 3, 4), "validation": (1,), "test": (0,)}
 """The first round of a cross-validation that tests on fold k and validates on fold k + 1."""
+FOLD_SPLITS = {fold: split for split, folds in SPLIT_FOLDS.items() for fold in folds}
 
 PhaseVariant = Literal["axial", "lateral", "gaussian"]
 

@@ -6,17 +6,27 @@ from collections.abc import Collection, Iterable, Sequence
 
 from ...schemas.errors import InputError
 from ..splits.patients import looks_like_identifier
-from ..splits.scan_names import IMAGE_FOLDER, SPLIT_FOLDER, word_key
+from ..splits.scan_names import (
+    IMAGE_FOLDER,
+    SPLIT_FOLDER,
+    TIMESTAMP,
+    describes_image,
+    word_key,
+    words_of,
+)
 from .entries import Entry
 
 MAX_CLASSES = 1_000
 USUAL_CLASSES = ("benign", "malignant", "normal")
 _CLASS_WORD = re.compile(
-    r"benign|malign|normal|cancer|carcinoma|adenoma|cyst|tumou?r|lesion|mass|bi.?rads|healthy"
-    r"|positive|negative|class|grade|type|stage"
+    r"(non|ab|pre)?(benig|malig|normal|cancer|cyst|tumou?r|lesion|fibro|health|suspic).*|.{3,}omas?"
+    r"|mass(es)?|positive|negative|invasive|ductal|lobular|[dl]cis|i[dl]c|in|situ|no[nt]?|simple"
+    r"|complex|solid|probably|other|cases|images|breast|[abc]"
 )
+_NUMBERED_CLASS = re.compile(r"(bi.?rads|class|category|grade|type|stage).?(\d+[abc]?|[a-z]{1,3})")
 _MOST_CLASSES_OF_ANY_NAME = 3
 _MOST_NUMBERED_CLASSES = 10
+_MOST_IMAGES_OF_A_PATIENT = 10
 
 
 def classes_by_pattern(names: Iterable[str], pattern: re.Pattern[str]) -> dict[str, str]:
@@ -42,7 +52,7 @@ def classes_by_layout(
     words = {name: _class_words(name, known or USUAL_CLASSES) for name in names}
     if all(len(found) == 1 for found in words.values()):
         return {name: found.pop() for name, found in words.items()}
-    if folders_are_explained or not (odd_pair or len(labels) > 1):
+    if folders_are_explained or not (odd_pair or len(labels) > 1) or all(map(_is_view, labels)):
         return {}
     if odd_pair:
         raise InputError(
@@ -82,13 +92,29 @@ def _side_by_side(names: Sequence[str]) -> tuple[dict[str, str], tuple[str, str]
 
 def _pass_for_classes(labels: Collection[str]) -> bool:
     """A folder for each patient looks like a folder for each class, but for the names."""
-    if len(labels) < 2 or any(map(looks_like_identifier, labels)):
+    if len(labels) < 2 or any(map(looks_like_identifier, labels)) or all(map(_is_view, labels)):
         return False
-    return (
-        len(labels) <= _MOST_CLASSES_OF_ANY_NAME
-        or 2 * sum(bool(_CLASS_WORD.search(label)) for label in labels) >= len(labels) - 2
-        or (len(labels) <= _MOST_NUMBERED_CLASSES and max(map(len, labels)) <= 2)
+    return len(_unfamiliar(labels)) <= _MOST_CLASSES_OF_ANY_NAME
+
+
+def _is_view(folder: str) -> bool:
+    """Whether it holds one side, visit, day or batch, and so no class."""
+    return bool(TIMESTAMP.fullmatch(folder)) or (
+        len(folder) > 1 and describes_image(folder) and not _NUMBERED_CLASS.fullmatch(folder)
     )
+
+
+def _unfamiliar(labels: Collection[str]) -> list[str]:
+    """Those that hold more than the words of a diagnosis, as `Smith_benign` does."""
+    if len(labels) <= _MOST_NUMBERED_CLASSES and all(len(label) <= 2 for label in labels):
+        return []
+    return [
+        label
+        for label in labels
+        if not _NUMBERED_CLASS.fullmatch(word_key(label))
+        # A leading number, as in 0_benign, fixes the order of a few classes.
+        and not all(map(_CLASS_WORD.fullmatch, words_of(re.sub(r"^\d[\W_]+(?=\w)", "", label))))
+    ]
 
 
 def _class_words(name: str, classes: Collection[str]) -> set[str]:
@@ -130,6 +156,13 @@ def ordered_classes(entries: Sequence[Entry], known: Sequence[str], *, closed: b
         raise InputError(
             f"A class of one image is most likely a typing mistake. {places}. Correct it or, "
             "if it is meant, list all classes in the recipe's `classes`."
+        )
+    rare = [each for each in _unfamiliar(new) if counts[each] <= _MOST_IMAGES_OF_A_PATIENT]
+    if len(rare) > _MOST_CLASSES_OF_ANY_NAME and not all(map(str.isdecimal, rare)):
+        raise InputError(
+            f"{first[rare[0]]}: {len(rare):,} classes such as {rare[0]!r} have few images each, "
+            "as free text or patients would, and the names of classes are published. If they are "
+            "classes, list them in the recipe's `classes`."
         )
     return [*known, *new]
 

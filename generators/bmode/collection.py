@@ -1,15 +1,13 @@
 """A labelled collection, with every file checked."""
 
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Collection as Names
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...schemas.bmode import BmodeRecipe
+from ...schemas.bmode import FOLDS, BmodeRecipe
 from ...schemas.errors import InputError
-from ..splits.patients import repeating_key
 from ..world import World
 from .masks import BLACK, color_text, is_among
 from .omissions import Omission
@@ -72,25 +70,6 @@ def read_collection(
     )
 
 
-def refuse_patients_in_names(scans: Sequence[Scan], store: Store) -> None:
-    """Stop if the names of images with no known patient repeat a key, and propose a pattern."""
-    cases: dict[str, dict[str, str | None]] = defaultdict(dict)
-    for entry in (scan.entry for scan in scans):
-        if all(patient.is_case for patient in entry.patients):
-            case = entry.patients[0].key if entry.patients else None
-            cases[store.site_of(entry.name)][store.within_site(entry.name)] = case
-    classes = {scan.entry.label or "" for scan in scans}
-    for site, names in cases.items():
-        if found := repeating_key(names, classes):
-            first, second = found.example
-            raise InputError(
-                f"The names in {store.sites[site]} repeat {found.keys:,} keys, as the names of "
-                f"patients would: {first!r} and {second!r} share one. If the keys are patients, "
-                f"give --patient-pattern {shlex.quote(found.pattern)} to keep each in one fold. "
-                "If the names hold no patient, give --no-patients."
-            )
-
-
 def _check_lesion_colors(scans: Sequence[Scan], recipe: BmodeRecipe) -> None:
     fills = [has_lesion for scan in scans for _, has_lesion in scan.mask_fills]
     if recipe.lesion_colors and fills and not any(fills):
@@ -138,17 +117,17 @@ def _with_lost_masks(
 
 
 def _without_stock_patient(scans: Sequence[Scan], options: Options) -> list[Scan]:
-    """An anonymiser may write one identifier into every header. The user then knows better."""
-    stock = {each for scan in scans for each in scan.entry.patients if each.source == "dicom"}
-    entries = [scan.entry for scan in scans if stock.intersection(scan.entry.patients)]
-    is_overruled = options.no_patients or all(len(entry.patients) > 1 for entry in entries)
-    if len(stock) != 1 or not is_overruled:
+    """An anonymiser may write one ID or name into every header, where others tell people apart."""
+    known = [
+        set(scan.entry.patients)
+        for scan in scans
+        if any(each.source == "dicom" for each in scan.entry.patients)
+    ]
+    stock = {each for each in set.intersection(*known or [set()]) if each.source == "dicom"}
+    others = [frozenset(each - stock) for each in known]
+    if not (options.no_patients or (all(others) and len(set(others)) >= FOLDS)):
         return list(scans)
     return [
-        scan._replace(
-            entry=scan.entry._replace(
-                patients=tuple(p for p in scan.entry.patients if p not in stock)
-            )
-        )
+        scan.with_entry(patients=tuple(p for p in scan.entry.patients if p not in stock))
         for scan in scans
     ]

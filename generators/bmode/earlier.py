@@ -51,6 +51,13 @@ class Earlier:
         columns = self.dataset.manifest.columns if self.dataset else ()
         return [label for each in columns if each.name == "label" for label in each.labels]
 
+    def file_of(self, source: str) -> str:
+        """The name of a row's file within its source, or "" if neither row nor key gives it."""
+        name = (
+            self.key[source].file if source in self.key else "" if opaque_stem(source) else source
+        )
+        return name.removeprefix(f"{self.rows.get(source, {}).get('site')}/")
+
     def images(self, sources: Collection[str]) -> dict[str, np.ndarray]:
         """The stored `bmode` maps of these rows."""
         positions = defaultdict(list)

@@ -1,12 +1,12 @@
 """Finding the file that a table names."""
 
-import os
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 
 from ...schemas.errors import InputError
+from ..splits.scan_names import without_suffix
 
 
 class FileIndex:
@@ -16,7 +16,7 @@ class FileIndex:
         self._by_ending: dict[tuple[str, ...], list[str]] = defaultdict(list)
         for name in names:
             parts = _parts(name)
-            for last in (parts[-1], os.path.splitext(parts[-1])[0]):
+            for last in {parts[-1], without_suffix(parts[-1])}:
                 for start in range(len(parts)):
                     self._by_ending[(*parts[start:-1], last)].append(name)
 

@@ -34,5 +34,5 @@ def is_two_tone(grey: np.ndarray) -> bool:
 
 def is_drawn(data: bytes) -> bool:
     """Whether the file holds a few flat tones, as a mask does and a scan never does."""
-    values = np.atleast_3d(np.asarray(decode_picture(data))).max(axis=2)
+    values = np.maximum.reduce([np.asarray(band) for band in decode_picture(data).split()])
     return is_two_tone(values) or len(np.unique(values)) <= MAX_DRAWN_TONES

@@ -4,21 +4,24 @@ import posixpath
 import re
 import shlex
 import unicodedata
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
+from pathlib import Path, PurePosixPath
 
 from ...schemas.errors import InputError
 from ..readers.cells import identifier, is_error_cell
 from ..readers.pictures import IMAGE_SUFFIXES
 from ..readers.tables import Headings, heading_key, read_headings, read_numbered_table
+from ..splits.patient_search import NamedImage, repeating_key
 from ..splits.patients import (
+    AS_ABOVE,
     CASE_HEADINGS,
     NOT_GIVEN,
     PERSON_HEADINGS,
     may_identify_patients,
-    patient_key,
+    patient_keys,
 )
 from ..splits.scan_names import given_split, word_key
 from .classes import USUAL_CLASSES
@@ -30,7 +33,7 @@ from .options import Options
 
 FILE_HEADINGS = (
     *("file", "filename", "file path", "image file", "image filename", "image path"),
-    *("image name", "image", "path", "image id", "name", "id"),
+    *("image name", "image", "path", "image id", "folder", "name", "id"),
 )
 _LABEL_HEADINGS = ("label", "class", "classification", "pathology", "diagnosis", "category")
 _MASK_HEADINGS = (
@@ -118,9 +121,13 @@ def read_label_table(
     files = _Files(table, layout)
     entries: dict[str, Entry] = {}
     omissions = []
-    for where, row in rows.items():
-        name = files.image(row["file"], where)
-        if name is None:
+    named = [
+        (where, row, name)
+        for where, row in rows.items()
+        for name in files.images(row["file"], where) or [""]
+    ]
+    for where, row, name in named:
+        if not name:
             problem = f"{where} names it, and the source holds no such image"
             omissions.append(Omission(row["file"], "in the label table, but missing", problem))
             continue
@@ -172,11 +179,23 @@ class _Files:
         self._images = FileIndex(layout.masks)
         self._masks = FileIndex({*paired, *layout.unpaired, *layout.other_regions})
 
-    def image(self, written: str, where: str) -> str | None:
+    def images(self, written: str, where: str) -> list[str]:
+        """The one that is named, or all that lie in the folder that is."""
         beside = posixpath.join(self._folder, written)
         if beside in self._layout.masks:
-            return beside
-        return self._images.find(written, where) or self._masks.find(written, where)
+            return [beside]
+        if name := self._images.find(written, where) or self._masks.find(written, where):
+            return [name]
+        index, contents = self._folders
+        return contents.get(index.find(written, where) or "", [])
+
+    @cached_property
+    def _folders(self) -> tuple[FileIndex, dict[str, list[str]]]:
+        contents = defaultdict(list)
+        for name in self._layout.masks:
+            for folder in PurePosixPath(name).parents[:-1]:
+                contents[str(folder)].append(name)
+        return FileIndex(contents), contents
 
     def mask(self, written: str, image: str, where: str) -> str | None:
         """A mask may have its image's own name, so the files known to be masks come first."""
@@ -232,17 +251,17 @@ def _mask_names(cell: str) -> list[str]:
 def _patients(rows: _Rows) -> dict[str, tuple[Patient, ...]]:
     """Each row's patient, from the column for people or, if that is empty, the one for cases."""
     for role in ("person", "case"):
-        keys = {where: patient_key(identifier(row[role], where)) for where, row in rows.items()}
+        keys = {where: patient_keys(identifier(row[role], where)) for where, row in rows.items()}
         if not any(keys.values()):
             continue
-        if blank := [where for where, row in rows.items() if not row[role]]:
+        if blank := [where for where, row in rows.items() if word_key(row[role]) in AS_ABOVE]:
             raise InputError(
-                f"{blank[0]}: the patient is blank, which may mean unknown, or the one above, "
-                "as in a merged cell. Write the patient on every row, or n/a."
+                f"{blank[0]}: the patient is blank or a ditto mark, which may mean unknown, or "
+                "the one above, as in a merged cell. Write the patient on every row, or n/a."
             )
         return {
-            where: (Patient(key, "table", is_case=role == "case"),) if key else ()
-            for where, key in keys.items()
+            where: tuple(Patient(key, "table", is_case=role == "case") for key in own)
+            for where, own in keys.items()
         }
     return dict.fromkeys(rows, ())
 
@@ -270,18 +289,23 @@ def _refuse_unread_patients(
     if any(not patient.is_case for each in patients.values() for patient in each):
         return
     groups = [
-        patients[where][0].key if patients[where] else row["file"] for where, row in rows.items()
+        patients[where][-1].key if patients[where] else row["file"] for where, row in rows.items()
     ]
-
-    def suspects() -> Iterator[str]:
-        for key, heading in table.headings.items():
-            values = [row[f"/{key}"] for row in rows.values()]
-            if key not in used and may_identify_patients(heading, values, groups):
-                yield heading
-
-    if headings := list(suspects()):
+    if headings := [
+        heading
+        for key, heading in table.headings.items()
+        if key not in used
+        and may_identify_patients(heading, [row[f"/{key}"] for row in rows.values()], groups)
+    ]:
         raise InputError(
             f"In {table.name}, the values under {' and '.join(map(repr, headings))} repeat, as "
             "those of one patient's images would. If that is the patient, give --patient-column "
             f"{shlex.quote(headings[0])}. If no column is, give --no-patients."
+        )
+    cases = {row["case"]: group for row, group in zip(rows.values(), groups, strict=True)}
+    if found := repeating_key([NamedImage("", *each) for each in cases.items() if each[0]], ()):
+        first, second = (each.name for each in found.example)
+        raise InputError(
+            f"In {table.name}, the cases {first!r} and {second!r} may be of one patient. Give the "
+            "table a `patient` column or, if each case is another person, give --no-patients."
         )

@@ -2,19 +2,22 @@
 
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ..splits.scan_names import GAP, IMAGE_FOLDER, without_suffix
+from ..splits.scan_names import GAP, IMAGE_FOLDER, LEADING_ZEROS, without_suffix
 
-_MASK_WORD = re.compile(rf"{GAP}*(?<![a-z])masks?(?![a-z]){GAP}*")
+_MASK_WORD = re.compile(rf"{GAP}*(?<![a-z])(?:masks?|masken?|masque|m[aá]scara)(?![a-z]){GAP}*")
 # These words also occur in the names of images, so they count only beside an image without them,
 # and only for a file whose pixels are a mask's.
+_DRAWING = r"seg|segm|segmentation|gt|anno|annotation|labels?|roi|contour|outline|msk|m"
+_OTHER_REGION = r"other|skin|fat|muscle|gland|shadow|background"
 _MASK_ENDING = re.compile(
-    rf"{GAP}+(?:seg|segmentation|gt|anno|label|roi|tumou?r|lesion|(other)){GAP}?\d*$"
+    rf"{GAP}+(?:{_DRAWING}|tumou?r|lesion|mass|nodule|({_OTHER_REGION})){GAP}?\d*$"
 )
-_MASK_BEGINNING = re.compile(rf"^(?:seg|segmentation|gt|anno|label|roi){GAP}*(?![a-z])")
+_MASK_BEGINNING = re.compile(rf"^(?:{_DRAWING})(?:{GAP}+|(?=\d))")
+_IMAGE_SUFFIX = re.compile(r"\.(?:png|jpe?g|bmp|tiff?|dcm)(?![a-z])")
 _MASK_FOLDER = re.compile(
     rf"(?:(.*?){GAP}+)??(?:masks?|gt|ground{GAP}?truths?|segmentations?|annotations?|labels?)"
 )
@@ -44,17 +47,20 @@ def pair_masks(names: Sequence[str], is_drawn: Callable[[str], bool]) -> Layout:
     keys, masks = _keys(names)
     masks |= _in_drawn_folders([name for name in names if name not in masks], is_drawn)
     image_keys = {keys[name] for name in names if name not in masks}
+    uses = Counter(keys[name] for name in names if name not in masks)
     other_regions = []
     for name in names:
         *place, stem = keys[name]
-        ending = _MASK_ENDING.search(stem)
-        if not ending or (name in masks and keys[name] in image_keys):
+        if name in masks and keys[name] in image_keys:
             continue
-        shortened = (*place, stem[: ending.start()])
-        if name in masks or (shortened in image_keys and is_drawn(name)):
+        ending = _MASK_ENDING.search(stem)
+        shortened = (*place, stem[: ending.start()] if ending else _MASK_BEGINNING.sub("", stem))
+        # x.png may also be the mask of x.jpg.
+        has_image = uses[shortened] > (shortened == keys[name])
+        if (name in masks and ending) or (name not in masks and has_image and is_drawn(name)):
             keys[name] = shortened
             masks.add(name)
-            if ending[1]:
+            if ending and ending[1]:
                 other_regions.append(name)
     images = [name for name in names if name not in masks]
     masks.difference_update(other_regions)
@@ -86,11 +92,13 @@ def _keys(names: Sequence[str]) -> tuple[dict[str, _Key], set[str]]:
                 folder = match[1] or "images"
             if not IMAGE_FOLDER.fullmatch(folder):
                 place.append(folder)
-        before, *after = _MASK_WORD.split(stem, maxsplit=1)
+        before, *after = _MASK_WORD.split(_IMAGE_SUFFIX.sub("", stem), maxsplit=1)
         if after:
             masks.add(name)
         keys[name] = (*place, before or "".join(after))
-        if before and after:
+        if before and after and re.match(_OTHER_REGION, after[0]):
+            keys[name] = (*place, f"{before}_{after[0]}")
+        elif before and after:
             infixed[name] = [(*place, f"{before}{gap}{after[0]}") for gap in "_- "]
     # In x_mask_1 the number counts the masks of x. In us_mask_7 it is part of the image's name.
     images = {key for name, key in keys.items() if name not in masks}
@@ -118,22 +126,26 @@ def _in_drawn_folders(names: Sequence[str], is_drawn: Callable[[str], bool]) -> 
 def _loose_pairs(mask_keys: Iterable[_Key], image_keys: set[_Key]) -> Mapping[_Key, _Key]:
     """For masks whose key is no image's: the one image without a mask that they can belong to.
 
-    That covers one folder of masks for all class folders, and `mask_7.png` for `us_7.png`.
+    That covers one folder of masks for all class folders, `mask_007.png` for `us_7.png`, and a
+    bare `mask.png` in the folder of one image.
     """
     mask_keys = list(mask_keys)
     places = {key[:-1] for key in image_keys}
     folders = {folder for place in places for folder in place}
-    exact, loose = defaultdict(list), defaultdict(list)
+    exact, loose, by_folder = defaultdict(list), defaultdict(list), defaultdict(list)
     for key in sorted(image_keys.difference(mask_keys)):
         exact[key[-1]].append(key)
-        for stem in {_LEADING_WORD.sub("", key[-1]), _IMAGE_WORD.sub("", key[-1])} - {key[-1]}:
+        stems = (key[-1], _LEADING_WORD.sub("", key[-1]), _IMAGE_WORD.sub("", key[-1]))
+        for stem in {LEADING_ZEROS.sub("", each) for each in stems}:
             loose[stem].append(key)
+        by_folder[key[:-1]].append(key)
     pairs = {}
     for key in mask_keys:
         if key in image_keys:
             continue
         stem, named = _MASK_BEGINNING.sub("", key[-1]), folders.intersection(key[:-1])
-        for namesakes in (exact[key[-1]], exact[stem], loose[stem]):
+        similar = loose[LEADING_ZEROS.sub("", stem)] if key[-1] else by_folder[key[:-1]]
+        for namesakes in (exact[key[-1]], exact[stem], similar):
             if fitting := [each for each in namesakes if named <= set(each[:-1])]:
                 if len(fitting) == 1:
                     pairs[key] = fitting[0]

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
+from scipy import ndimage
 
-from ..readers.pictures import UnreadableImage, decode_picture, picture_size
+from ..readers.pictures import UnreadableImage, decode_picture, exif_orientation
 from .images import MAX_DRAWN_TONES
 
 BLACK, WHITE = 0, 0xFFFFFF
@@ -19,6 +20,7 @@ _LEAST_FLAT_PIXELS = 16
 _LOSSY_TOLERANCE = 1 / 4
 """In a JPEG, tones closer than this share of the mask's whole contrast are one colour."""
 _LISTED_TOLERANCE = 48
+_MOST_SHADED_SHARE = 0.25
 
 
 class UnclearMask(UnreadableImage):
@@ -57,19 +59,53 @@ def decode_mask(data: bytes, lesion_colors: Collection[int] = ()) -> Mask:
     is_lossy = len(present) > MAX_DRAWN_TONES
     tones = _main_tones(codes, present) if len(present) > 2 else present.tolist()
     if is_lossy:
-        nearest = np.array(tones)[_distances(present, tones).argmin(axis=1)]
-        codes = nearest[np.searchsorted(present, codes)]
+        distances, places = _distances(present, tones), np.searchsorted(present, codes)
+        if (distances.min(axis=1) > _LISTED_TOLERANCE / 2)[places].mean() > _MOST_SHADED_SHARE:
+            raise UnreadableImage("shaded as a scan is, where a mask has a few flat colours")
+        codes = np.array(tones)[distances.argmin(axis=1)][places]
     tolerance = _LISTED_TOLERANCE if is_lossy else 0
     if lesion_colors:
         colors = [tone for tone in tones if is_among(tone, lesion_colors, tolerance)]
-        return Mask(np.isin(codes, colors), BLACK, tuple(colors), is_turned)
+        return Mask(_solid(np.isin(codes, colors)), BLACK, tuple(colors), is_turned)
     background = _background(codes, tolerance)
     colors = [tone for tone in tones if tone != background]
     # Green and red are how benign and malignant lesions are told apart, as in BUS-UCLM.
     if len(colors) > 1 and not all(is_among(each, (0x00FF00, 0xFF0000)) for each in colors):
         listed = ", ".join(map(color_text, colors[:MAX_DRAWN_TONES]))
         raise UnclearMask(f"its regions have several colours: {listed}")
-    return Mask(codes != background, background, tuple(colors), is_turned)
+    lesion = _solid(codes != background)
+    if not is_among(background, [BLACK], tolerance) and _is_framed(lesion):
+        raise UnreadableImage("framed, as a saved figure is, so its place on the image is unknown")
+    return Mask(lesion, background, tuple(colors), is_turned)
+
+
+def _box(region: np.ndarray) -> tuple[slice, ...]:
+    rows, columns = (np.flatnonzero(region.any(axis=axis)) for axis in (1, 0))
+    return np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+
+
+def _solid(lesion: np.ndarray) -> np.ndarray:
+    """An outline stands for its inside. A region with a smaller hole stays as it is drawn."""
+    if lesion.any():
+        drawn = lesion[_box(lesion)]
+        if 2 * drawn.sum() < drawn.size:
+            gaps, _ = ndimage.label(np.pad(~drawn, 1, constant_values=True))
+            filled = (gaps != gaps[0, 0])[1:-1, 1:-1]
+            if filled.sum() > 2 * drawn.sum():
+                drawn[:] = filled
+    return lesion
+
+
+def _is_framed(region: np.ndarray) -> bool:
+    """Whether the region is a rectangle that covers most of the picture, whatever its holes."""
+    if not region.any():
+        return False
+    inner = region[_box(region)]
+    return 2 * inner.size > region.size and bool(_border(inner).mean() > _SURE_BORDER_SHARE)
+
+
+def _border(pixels: np.ndarray) -> np.ndarray:
+    return np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
 
 
 def is_among(color: int, colors: Collection[int], tolerance: int = _LISTED_TOLERANCE) -> bool:
@@ -81,13 +117,6 @@ def turned(mask: np.ndarray, orientation: int) -> np.ndarray:
     picture = Image.fromarray(mask)
     picture.getexif()[ExifTags.Base.Orientation] = orientation
     return np.asarray(ImageOps.exif_transpose(picture))
-
-
-def exif_orientation(data: bytes) -> int:
-    """From 1, which leaves the picture as it is stored, to 8."""
-    picture_size(data)  # Refuses what is no picture, before Pillow tries its other formats.
-    orientation = Image.open(io.BytesIO(data)).getexif().get(ExifTags.Base.Orientation)
-    return orientation if isinstance(orientation, int) and 1 < orientation <= 8 else 1
 
 
 def _color_codes(data: bytes) -> tuple[np.ndarray, bool]:
@@ -140,7 +169,7 @@ def _main_tones(codes: np.ndarray, present: np.ndarray) -> list[int]:
 
 def _background(codes: np.ndarray, tolerance: int) -> int:
     """The colour of the border. Where a lesion fills much of that too, black is the background."""
-    border = np.concatenate([codes[0], codes[-1], codes[:, 0], codes[:, -1]])
+    border = _border(codes)
     colors, counts = np.unique(border, return_counts=True)
     commonest = int(colors[counts.argmax()])
     if counts.max() >= _SURE_BORDER_SHARE * len(border) or is_among(commonest, [BLACK], tolerance):

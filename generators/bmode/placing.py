@@ -1,5 +1,6 @@
 """Finding the copies among a roster's images, and giving each new image its group and its fold."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -77,13 +78,14 @@ def place(
         _member(item, int(namesake), roster.classes, earlier, keep_splits)
         for item, namesake in zip(items, by_name, strict=True)
     ]
+    members = _with_days(members, roster.days)
     if keep_groups:
         _refuse_parted_patients(items, members)
     rng = seeded_rng(recipe.seed, "folds")
     grouping = group_into_folds(members, copies, rng, keep_groups=keep_groups)
     independent = len(set(grouping.group)) if keep_groups else len(items)
     if independent < FOLDS and not (earlier.dataset or is_external or keep_splits):
-        has_one_patient = len({key for item in items for key in item.patients}) == 1
+        has_one_patient = set.intersection(*(set(item.patients) for item in items))
         advice = " If an anonymiser gave all DICOM files one ID, give --no-patients."
         raise InputError(
             f"{FOLDS} folds need at least {FOLDS} independent images, and these {len(items)} "
@@ -113,6 +115,17 @@ def _member(
         )
     label = classes.index(scan.entry.label) if scan.entry.label else 0
     return Member(item.name, label, tuple(keys), None, scan.entry.split if keep_splits else None)
+
+
+def _with_days(members: Sequence[Member], days: Sequence[str | None]) -> list[Member]:
+    """A day that an earlier version has in several folds joins nothing, since no row may move."""
+    folds: dict[str | None, set[int | None]] = defaultdict(set)
+    for day, member in zip(days, members, strict=True):
+        folds[day] |= {member.fold} - {None}
+    return [
+        each._replace(keys=(*each.keys, f"day {day}")) if day and len(folds[day]) < 2 else each
+        for day, each in zip(days, members, strict=True)
+    ]
 
 
 def _refuse_parted_patients(items: Sequence[Item], members: Sequence[Member]) -> None:

@@ -190,9 +190,9 @@ def notes_on(draft: Draft, details: BmodeDetails) -> Iterator[str]:
     )
     yield from _warnings(draft, details)
     omissions = sorted(draft.omissions, key=lambda each: not each.problem)
-    for each in omissions[:_MOST_NAMED_FILES] if not draft.options.keep_names else ():
-        yield f"Left out {each.name!r}: {printable_line(each.problem) or each.reason}."
     if omissions and not draft.options.keep_names:
+        for each in omissions[:_MOST_NAMED_FILES]:
+            yield f"Left out {each.name!r}: {printable_line(each.problem) or each.reason}."
         yield f"Left out in all: {len(omissions):,}. The key file names each."
 
 
@@ -206,6 +206,9 @@ def _warnings(draft: Draft, details: BmodeDetails) -> Iterator[str]:
             f"The earlier version has {details.leaking_pairs:,} pairs of copies across folds, "
             f"such as {first!r} and {second!r}. They stay there, and the card says so."
         )
+    largest = max(Counter(row["group"] for row in draft.rows.values()).values())
+    if details.patients and largest * FOLDS > 2 * details.images and not draft.like:
+        yield f"One group holds {largest:,} of the images. Check the patients in the key file."
     if details.given_splits == "redone" and not draft.like:
         yield "The source's own splits were made anew. Give --keep-splits to keep them."
     if details.like and details.like.copies:

@@ -1,20 +1,27 @@
 """Every image that bears on a dataset's folds: the earlier version's, and the new ones."""
 
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ...schemas.errors import InputError
 from ..exclusions import Exclusions
 from ..previous import is_excluded
+from ..splits.groups import join
+from ..splits.patient_search import NamedImage, repeating_key
+from ..splits.patients import name_patients
+from ..splits.scan_groups import pairs_sharing_any
+from ..splits.scan_names import examination_days
 from ..world import World
 from .classes import class_spellings, ordered_classes
-from .collection import Collection, refuse_patients_in_names
+from .collection import Collection
 from .earlier import Earlier
 from .names import published_names
 from .omissions import Omission, refuse_unusable
 from .options import Options
 from .scans import Scan
+from .store import Store
 
 LEAST_SIZE_TO_COMPARE = 64
 """A smaller stored image has lost the texture by which copies are found."""
@@ -25,14 +32,16 @@ class Item(NamedTuple):
     """Its published name."""
     scan: Scan | None
     """None for an earlier row whose file is not among the sources."""
+    file: str
+    """Its file's name within the source, or "" if that is lost."""
     patients: tuple[str, ...]
     is_new: bool
-    is_excluded: bool = False
+    is_excluded: bool
 
     @property
     def name(self) -> str:
         """By which the user knows it."""
-        return self.scan.name if self.scan else self.source
+        return self.scan.name if self.scan else self.file or self.source
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,8 @@ class Roster:
     excluded: set[str]
     """By their published names."""
     omissions: Sequence[Omission]
+    days: Sequence[str | None]
+    """For each item, the date in its name, where that stands in for an unknown patient."""
 
 
 def draw_up_roster(
@@ -79,7 +90,7 @@ def draw_up_roster(
         refuse_unusable(omissions)
     spelling = class_spellings((s.entry.label for s in scans if s.entry.label), known_classes)
     present = {
-        source: scan._replace(entry=scan.entry._replace(label=spelling.get(scan.entry.label or "")))
+        source: scan.with_entry(label=spelling.get(scan.entry.label or ""))
         for source, scan in zip(sources, scans, strict=True)
     }
     new_names = sorted(sources[index] for index in range(len(scans)) if index not in matched)
@@ -90,38 +101,66 @@ def draw_up_roster(
             "Rename the file to add it as a new image, or leave both out with --exclude."
         )
     old = sorted(earlier.placements, key=lambda source: (source in excluded, source))
-    on_hand = {source: present[source] for source in matched.values()}
-    items = [
-        *(_item(each, on_hand.get(each), earlier, False, each in excluded) for each in old),
-        *(_item(source, scan, earlier, True, False) for source, scan in new.items()),
-    ]
-    kept = [item.scan for item in items if item.scan and not item.is_excluded]
+
+    def item_of(source: str) -> Item:
+        scan = present.get(source)
+        if scan and (source in new or source in on_hand):
+            file = store.within_site(scan.entry.name)
+            patients = {patient.key for patient in scan.entry.patients}
+        else:
+            scan, file, pattern = None, earlier.file_of(source), options.patient_pattern
+            patients = set(name_patients(pattern and pattern.search(file), earlier.classes))
+        if source in earlier.key and source not in new:
+            patients.update(earlier.key[source].patient_identifiers.split())
+        return Item(source, scan, file, tuple(sorted(patients)), source in new, source in excluded)
+
+    on_hand = set(matched.values())
+    items = [item_of(source) for source in (*old, *new)]
     if all(item.is_excluded for item in items):
-        raise InputError(
-            f"No image is left: {'; '.join(_reasons(omissions)) or 'all are excluded'}."
-        )
+        examples = {each.reason: each.name for each in omissions}
+        reasons = "; ".join(f"{name!r} is left out ({why})" for why, name in examples.items())
+        raise InputError(f"No image is left: {reasons or 'all are excluded'}.")
     if new and earlier.dataset:
         _check_comparable(items, earlier, options)
     _check_classes_or_masks(list(new.values()), earlier, known_classes)
     entries = list({scan.entry.name: scan.entry for scan in new.values()}.values())
     classes = ordered_classes(entries, known_classes, closed=closed_classes)
     if new and not options.no_patients:
-        refuse_patients_in_names(kept, store)
-    return Roster(items, classes, excluded, omissions)
+        _refuse_patients_in_names(items, store, earlier, classes)
+    by_day = not (options.no_patients or options.keep_splits)
+    days = examination_days([each.file if by_day and not each.patients else None for each in items])
+    return Roster(items, classes, excluded, omissions, days)
 
 
-def _item(
-    source: str, scan: Scan | None, earlier: Earlier, is_new: bool, is_excluded: bool
-) -> Item:
-    patients = {patient.key for patient in scan.entry.patients} if scan else set()
-    if source in earlier.key and not is_new:
-        patients.update(earlier.key[source].patient_identifiers.split())
-    return Item(source, scan, tuple(sorted(patients)), is_new, is_excluded)
-
-
-def _reasons(omissions: Sequence[Omission]) -> Iterator[str]:
-    for reason, name in {each.reason: each.name for each in omissions}.items():
-        yield f"{name!r} is left out ({reason})"
+def _refuse_patients_in_names(
+    items: Sequence[Item], store: Store, earlier: Earlier, classes: Sequence[str]
+) -> None:
+    """Stop if the names join images that no known patient joins, and propose a pattern."""
+    identities = join(len(items), pairs_sharing_any([item.patients for item in items])).tolist()
+    images = []
+    for item, identity in zip(items, identities, strict=True):
+        if item.scan:
+            site, patients = store.site_of(item.scan.name), item.scan.entry.patients
+            is_stated = any(each.source != "dicom" and not each.is_case for each in patients)
+        else:
+            site = earlier.rows.get(item.source, {}).get("site") or next(iter(store.sites))
+            is_stated = bool(item.patients)
+        if item.file and not item.is_excluded:
+            images.append(
+                NamedImage(site, item.file, identity if item.patients else None, is_stated)
+            )
+    if found := repeating_key(images, classes):
+        first, second = (
+            f"{each.site}/{each.name}" if store.has_sites else each.name for each in found.example
+        )
+        raise InputError(
+            f"The names {first!r} and {second!r} share a key, as those of one patient's images "
+            f"would. There are {len(found.keys):,} such keys, as "
+            f"{', '.join(map(repr, found.keys[:3]))}. If they are patients, give "
+            f"--patient-pattern {shlex.quote(found.pattern)} to keep each in one fold. If another "
+            "part of the names is the patient, give a pattern for that. If none is, give "
+            "--no-patients."
+        )
 
 
 def _check_comparable(items: Sequence[Item], earlier: Earlier, options: Options) -> None:

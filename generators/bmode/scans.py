@@ -3,28 +3,19 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...schemas.bmode import BmodeRecipe
 from ..readers.dicom import NoPixels
-from ..readers.pictures import UnreadableImage, resize
-from ..splits.patients import header_patient
+from ..readers.pictures import UnreadableImage, exif_orientation, resize
+from ..splits.patients import header_patients
 from .credits import known_collection
 from .entries import Entry, Patient
 from .frames import Frame, ImageFile, Redaction
 from .images import as_grey, is_two_tone
-from .masks import (
-    BLACK,
-    Mask,
-    UnclearMask,
-    color_code,
-    decode_mask,
-    exif_orientation,
-    is_among,
-    turned,
-)
+from .masks import BLACK, Mask, UnclearMask, color_code, decode_mask, is_among, turned
 from .omissions import Omission
 from .outlines import filled
 from .store import Store
@@ -65,6 +56,9 @@ class Scan(NamedTuple):
     study: str | None
     """None unless the file is DICOM."""
     has_region: bool
+
+    def with_entry(self, **changes: Any) -> "Scan":
+        return self._replace(entry=self.entry._replace(**changes))
 
 
 class _Unusable(Exception):
@@ -120,10 +114,10 @@ class ScanReader:
             raise _Unusable("DICOM that is not ultrasound")
         if file.frame_count > 1 and (entry.masks or entry.outlines):
             raise _Unusable("misfitting mask", "it is a clip, and its mask is of one unknown frame")
-        if header and (
-            key := header_patient(header.patient_id, header.patient_name, header.birth_date)
-        ):
-            entry = entry._replace(patients=(*entry.patients, Patient(key, "dicom")))
+        if header:
+            keys = header_patients(header.patient_id, header.patient_name, header.birth_date)
+            found = (Patient(key, "dicom") for key in keys)
+            entry = entry._replace(patients=(*entry.patients, *found))
         masks = self._masks(entry, read)
         entry = entry._replace(label=entry.label or self._class_of(masks))
         redaction = Redaction.of(self.recipe, self.store.site_of(entry.name))

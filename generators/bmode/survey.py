@@ -3,6 +3,7 @@
 import posixpath
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,9 +11,9 @@ from pathlib import Path
 from ...schemas.bmode import BmodeRecipe
 from ...schemas.errors import InputError
 from ..readers.pictures import UnreadableImage
-from ..splits.patients import looks_like_identifier, patient_key
-from ..splits.scan_names import given_split
-from .classes import classes_by_layout, classes_by_pattern
+from ..splits.patients import looks_like_identifier, name_patients
+from ..splits.scan_names import given_split, word_key
+from .classes import USUAL_CLASSES, classes_by_layout, classes_by_pattern
 from .entries import Entry, Patient
 from .images import is_drawn
 from .labels import Table, read_label_table
@@ -24,7 +25,9 @@ from .store import Store
 
 MAX_IMAGES = 25_000
 UNPAIRED_MASK = "a mask that belongs to no image"
-_MOST_SITES_OF_ANY_NAME = 10
+_MOST_SMALL_SITES = 3
+_MOST_FILES_OF_A_PATIENT = 100
+_SITE_WORD = re.compile(r"site|hospital|clinic|cent(er|re)|cohort|scanner|data", re.IGNORECASE)
 
 
 @dataclass
@@ -76,15 +79,29 @@ def _check_site_names(survey: Survey) -> None:
         raise InputError(
             f"The recipe has [sites.{unknown[0]}], and the sources are {', '.join(sites)}."
         )
-    if not survey.store.has_sites or survey.options.keep_names:
+    if len(classes := [site for site in sites if word_key(site) in USUAL_CLASSES]) > 1:
+        raise InputError(
+            f"The sources {classes[0]!r} and {classes[1]!r} are classes, and would become sites. "
+            "Give the folder that holds them."
+        )
+    if not survey.store.has_sites:
         return
-    for site in sorted(sites.keys() - survey.recipe.sites.keys()):
-        if looks_like_identifier(site) or len(sites) > _MOST_SITES_OF_ANY_NAME:
-            raise InputError(
-                f"Each source's name is published in the `site` column, and {site!r} may be a "
-                "patient's. Give the folder that holds them all or, if the sources are sites, "
-                f'put [sites."{site}"] into the recipe for each.'
-            )
+    files = Counter(map(survey.store.site_of, survey.store.images))
+    unconfirmed = sorted(sites.keys() - survey.recipe.sites.keys())
+    small = [
+        site
+        for site in unconfirmed
+        if files[site] <= _MOST_FILES_OF_A_PATIENT and not _SITE_WORD.search(site)
+    ]
+    doubtful = small if len(small) > _MOST_SMALL_SITES else []
+    if not survey.options.keep_names:
+        doubtful += filter(looks_like_identifier, unconfirmed)
+    if doubtful:
+        raise InputError(
+            f"Each source is a site, whose name is published, and {doubtful[0]!r} may be a "
+            "patient's folder. Give the folder that holds them all or, if the sources are sites, "
+            f'put [sites."{doubtful[0]}"] into the recipe for each.'
+        )
 
 
 def _layout(store: Store, site: str) -> Layout:
@@ -111,7 +128,7 @@ def _read_given_tables(survey: Survey, layouts: dict[str, Layout]) -> list[Entry
         if table is None:
             raise InputError(
                 f"{path} has no heading row that names the images and their classes. Head one "
-                "column `file`, and another `label`, `patient` or `mask`."
+                "column `file` or `folder`, and another `label`, `patient` or `mask`."
             )
         layout = Layout(
             {name: masks for site in sites for name, masks in layouts[site].masks.items()},
@@ -164,7 +181,7 @@ def _unlisted(survey: Survey, site: str, layout: Layout) -> list[Entry]:
             rows = {entry.name: entry for entry in _read_own_tables(survey, site, layout)[0]}
         except InputError as error:
             raise InputError(f"{error} With --no-patients, that table is not read.") from error
-        return [rows.get(each.name, each)._replace(label=each.label) for each in by_layout]
+        return [_with_folders_class(rows.get(each.name, each), each.label) for each in by_layout]
     listed, omissions = _read_own_tables(survey, site, layout)
     if not listed:
         files = [name for name in store.places if store.site_of(name) == site]
@@ -172,6 +189,16 @@ def _unlisted(survey: Survey, site: str, layout: Layout) -> list[Entry]:
         listed, omissions = annotated_entries(list(layout.masks), files, store.read, no_lesion)
     survey.omissions += omissions
     return _with_classes(survey, listed or plain, explained=bool(listed))
+
+
+def _with_folders_class(entry: Entry, label: str | None) -> Entry:
+    both = {word_key(each or "") for each in (entry.label, label)}
+    if len(both.intersection(USUAL_CLASSES)) > 1:
+        raise InputError(
+            f"{entry.line} calls {entry.name!r} {entry.label}, and its path calls it {label}. "
+            "Correct one, or give that table with --labels to let it decide."
+        )
+    return entry._replace(label=label)
 
 
 def _read_own_tables(
@@ -228,18 +255,19 @@ def _with_patients_and_splits(survey: Survey, entries: list[Entry]) -> Iterator[
     pattern = survey.options.patient_pattern
     names = [survey.store.within_site(entry.name) for entry in entries]
     matches = [pattern.search(name) if pattern else None for name in names]
-    fits_this_source = any(matches)
-    for entry, name, match in zip(entries, names, matches, strict=True):
+    classes = {entry.label for entry in entries if entry.label}
+    found = [name_patients(match, classes) for match in matches]
+    fits_this_source = any(found)
+    for entry, name, match, keys in zip(entries, names, matches, found, strict=True):
         if fits_this_source and not match and not entry.patients:
             raise InputError(
                 f"--patient-pattern finds no patient in {name!r}. If that image has none, "
                 "end the pattern with |$."
             )
-        key = patient_key(match[1] or "") if match else None
         # The table of one split, such as test.csv, says so in its name.
         table = re.findall(r"[a-z]+", posixpath.basename(entry.line).rpartition(".")[0].lower())
         yield entry._replace(
-            patients=(*entry.patients, *([Patient(key, "names")] if key else [])),
+            patients=(*entry.patients, *(Patient(key, "names") for key in keys)),
             split=entry.split or given_split([*table, *name.split("/")[:-1]]),
         )
 

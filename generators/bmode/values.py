@@ -5,15 +5,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ...schemas.bmode import SPLIT_FOLDS
+from ...schemas.bmode import FOLD_SPLITS
 from ..plan import Row
 from ..splits.groups import join, varies_within
 from ..splits.scan_groups import Grouping, pairs_sharing_any
 from .earlier import Earlier
 from .roster import Item, Roster
 from .store import Store
-
-_SPLIT_OF = {fold: split for split, folds in SPLIT_FOLDS.items() for fold in folds}
 
 
 def row_values(
@@ -65,7 +63,7 @@ def row_values(
             "source": item.source,
             "group": first.source if first.is_new else earlier.placements[first.source].group,
             "fold": fold,
-            "split": "test" if is_external else _SPLIT_OF[fold],
+            "split": "test" if is_external else FOLD_SPLITS[fold],
             "duplicate_group": earlier.rows.get(first_copy.source, {}).get(
                 "duplicate_group", first_copy.source
             ),

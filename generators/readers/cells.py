@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
 
 from ...schemas.errors import InputError
 
@@ -23,11 +22,6 @@ _SCIENTIFIC = re.compile(r"(\d)(?:[.,](\d+)[eE]\+?|[eE]\+)(\d{1,3})")
 def is_error_cell(cell: str) -> bool:
     """Whether the cell holds a spreadsheet's error, such as #REF! or #N/A."""
     return bool(_ERROR.fullmatch(cell.strip()))
-
-
-def identifiers(cells: Mapping[str, str]) -> dict[str, str]:
-    """`identifier` for a whole column. The keys say where each cell is, such as "t.csv, line 2"."""
-    return {where: identifier(cell, where) for where, cell in cells.items()}
 
 
 def identifier(cell: str, where: str) -> str:

@@ -69,8 +69,15 @@ def read_numbered_table(
 
 
 def read_headings(path: Path, required: Headings) -> list[str]:
-    """Every heading of the table that `read_table` would read, as it is written."""
-    return [cell.strip() for lines in _tables(path, required) for cell in next(lines)[1]]
+    """Every heading of the table that `read_table` would read, as it is written.
+
+    A column without a heading is called by its place, as `column 3`.
+    """
+    return [cell for lines in _tables(path, required) for cell in _named(next(lines)[1])]
+
+
+def _named(heading: Sequence[str]) -> list[str]:
+    return [cell.strip() or f"column {place}" for place, cell in enumerate(heading, 1)]
 
 
 def _tables(path: Path, required: Headings) -> Iterator[_Lines]:
@@ -84,7 +91,7 @@ def _tables(path: Path, required: Headings) -> Iterator[_Lines]:
 
 def _rows(path: Path, lines: _Lines, wanted: Headings) -> Iterator[tuple[int, dict[str, str]]]:
     number, heading = next(lines)
-    keys = [heading_key(cell) for cell in heading]
+    keys = [heading_key(cell) for cell in _named(heading)]
     places = []
     for name, headings in wanted.items():
         if key := next((key for key in map(heading_key, headings) if key in keys), None):

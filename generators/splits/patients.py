@@ -1,17 +1,12 @@
-"""Who the patient of a B-mode image is, and the signs that a collection hides one.
-
-A key that repeats in the file names or in a column may be a patient, or may be a date or a device.
-The files cannot tell, so the functions here find such a key, and the run stops to ask.
-"""
+"""Who the patient of a B-mode image is, from a table, a file's name or a DICOM header."""
 
 import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
 
-from ...schemas.bmode import FOLDS
 from ..readers.tables import heading_key
-from .scan_names import IMAGE_FOLDER, SPLIT_FOLDER, original_name, word_key
+from .scan_names import LEADING_ZEROS, telling_words, word_key, words_of
 
 MIN_KEYS = 3
 """Fewer distinct values than this tell sites or sides apart, and not people."""
@@ -31,6 +26,12 @@ CASE_HEADINGS = tuple(f"case {word}" for word in _NUMBER_WORDS)
 NOT_GIVEN = frozenset(
     {"", "na", "n/a", "nan", "null", "-", "–", "—", "?", "none", "unknown", "notavailable"}
 )
+AS_ABOVE = frozenset({"", '"', "''", "”", "〃", "^", "ditto", "same", "as above"})
+"""What a cell may hold, or a merged cell seems to hold, in place of the value above it."""
+PERSON_IN_NAME = r"(?i)(?<![a-z])(?:patient|pat|pt|subject|subj|sub|mrn)[ _-]?(\d+)"
+_SIDE_OR_VISIT = re.compile(
+    r"(?<=\d)(?:[\s_.-]*(?:[lr]t?|left|right|pre|post|(?:visit|session|ses|v)[\s_.-]*\d+))+$"
+)
 _PLACEHOLDER = re.compile(r"anon[a-z]*|removed|redacted|(?:no|patient)?(?:id|name)|0|x+")
 _IDENTIFYING_HEADING = re.compile(
     r"(patient|subject|participant|person)(?!.*(age|sex|gender)$)"
@@ -45,14 +46,6 @@ _DESCRIBING_HEADING = re.compile(
     r"|pixels?|spacing|area|diameter|bbox|[xy](min|max|\d)?|[wh]|split|set|k?fold|frame|slice"
     r"|site|cent(er|re)|year|score|notes?|comments?)([^a-z]|$)"
 )
-_VIEW_WORDS = {
-    *("l", "r", "lt", "rt", "left", "right", "long", "trans", "rad", "arad", "sag", "cc", "mlo"),
-    *("pre", "post", "before", "after", "baseline", "followup", "visit", "session"),
-    *("view", "bmode", "doppler"),
-}
-_PERSON_IN_NAME = r"(?i)(?<![a-z])(?:patient|pat|pt|subject|subj|sub|mrn)[ _-]?(\d+)"
-_HASH = re.compile(r"[0-9a-f]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_MOST_FIELDS = 6
 
 
 def patient_key(written: str) -> str | None:
@@ -60,25 +53,51 @@ def patient_key(written: str) -> str | None:
 
     Joining two patients is safe and parting one is not, so `P-007` and `p7` are one.
     """
-    key = word_key(written).replace(" ", "")
+    key = _without_accents(written).replace(" ", "")
     if key in NOT_GIVEN:
         return None
     key = re.sub(r"(?<=[^\W\d_])[\W_]+|[\W_]+(?=[^\W\d_])", "", key)
-    return re.sub(r"(?<!\d)0+(?=\d)", "", key)
+    return LEADING_ZEROS.sub("", key)
 
 
-def header_patient(patient_id: str, name: str, birth_date: str) -> str | None:
-    """The patient of a DICOM header. What an anonymiser writes into every file names no one."""
-    for written, rest in ((patient_id, ""), (name, birth_date)):
-        if (key := patient_key(written)) and not _PLACEHOLDER.fullmatch(key):
-            return key + rest
-    return None
+def patient_keys(written: str) -> list[str]:
+    """Its `patient_key`, and those that join `P7_L` to `P7_R`, and `Doe, Jane` to `Jane Doe`."""
+    if not patient_key(written):
+        return []
+    plain = _without_accents(written)
+    other = _SIDE_OR_VISIT.sub("", plain)
+    if not re.search(r"\d", plain):
+        other = " ".join(sorted(words_of(plain)))
+    return list(dict.fromkeys(filter(None, map(patient_key, (plain, other)))))
+
+
+def _without_accents(written: str) -> str:
+    return re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFD", word_key(written)))
+
+
+def name_patients(match: re.Match[str] | None, classes: Collection[str]) -> list[str]:
+    """The keys that a pattern has taken from a name. `IMG` or a class is no patient."""
+    written = (match[1] or "") if match else ""
+    class_words = {word for label in classes for word in words_of(label) if len(word) > 2}
+    return patient_keys(written) if telling_words(written, class_words) else []
+
+
+def header_patients(patient_id: str, name: str, birth_date: str) -> list[str]:
+    """The keys of a DICOM header. What an anonymiser writes into every file names no one.
+
+    A patient may have had two IDs, so her name with her date of birth is a key too.
+    """
+    ids, names = (
+        [key for key in patient_keys(written) if not _PLACEHOLDER.fullmatch(key)]
+        for written in (patient_id, name)
+    )
+    return [*ids, *(key + birth_date for key in names if birth_date or not ids)]
 
 
 def looks_like_identifier(name: str) -> bool:
     """Whether a folder's name may be a record number or a patient's, and so unfit to publish."""
     number = re.search(r"(?<!\d)(?!(?:19|20)\d\d(?!\d))\d{3,}", name)
-    return bool(number or re.search(rf"{_PERSON_IN_NAME}|^p[ _-]?\d+$", name))
+    return bool(number or re.search(rf"{PERSON_IN_NAME}|^p[ _-]?\d+$", name))
 
 
 def may_identify_patients(heading: str, values: Sequence[str], groups: Sequence[str]) -> bool:
@@ -96,96 +115,3 @@ def may_identify_patients(heading: str, values: Sequence[str], groups: Sequence[
     return len(groups_by_value) >= MIN_KEYS and not (
         is_measured or _DESCRIBING_HEADING.search(words)
     )
-
-
-class RepeatingKey(NamedTuple):
-    pattern: str
-    """A regular expression whose first group is the key."""
-    keys: int
-    """How many distinct values it has."""
-    example: tuple[str, str]
-    """Two names that share a value."""
-
-
-def repeating_key(cases: Mapping[str, str | None], classes: Collection[str]) -> RepeatingKey | None:
-    """The first part of the names that several images share, as one patient's images would.
-
-    Args:
-        cases: By each image's name within its source, the case that a table gives it, if any.
-        classes: The class names, which repeat and are not people.
-    """
-    class_words = {word for label in classes for word in _words(label)}
-    # The copies of one scan share a name, and a hash shares its first digits by chance.
-    originals = {
-        original_name(name): name for name in cases if not _HASH.search(original_name(name))
-    }
-    for pattern in _candidate_patterns():
-        regex = re.compile(pattern)
-        keys = set()
-        sharing: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
-        for original, name in originals.items():
-            match = regex.search(original)
-            if not match or _is_vocabulary(match[1], class_words):
-                continue
-            key, before, after = match[1], original[: match.start(1)], original[match.end(1) :]
-            if pattern == _PERSON_IN_NAME:
-                scope, rest = "", original
-            else:
-                scope = _numbering_scope(before, class_words) if re.search(r"\d", key) else ""
-                rest = " ".join(_telling_words(f"{before}/{after}", class_words))
-            keys.add(patient_key(key))
-            sharing[scope, patient_key(key) or ""].setdefault(cases[name] or f"/{rest}", name)
-        shared = [list(names.values()) for names in sharing.values() if len(names) > 1]
-        # As many keys as there are classes, and too few for five folds, abbreviate the classes.
-        are_many = len(keys) >= MIN_KEYS and not len(keys) == len(classes) < FOLDS
-        if shared and (are_many or pattern == _PERSON_IN_NAME):
-            return RepeatingKey(pattern, len(keys), (shared[0][0], shared[0][1]))
-    return None
-
-
-def _candidate_patterns() -> Iterator[str]:
-    """From the surest and the coarsest: a labelled number, each folder, each field of the name."""
-    yield _PERSON_IN_NAME
-    for depth in range(_MOST_FIELDS):
-        yield rf"^{_repeated('[^/]+/', depth)}([^/]+)/"
-    for field in range(_MOST_FIELDS):
-        yield rf"(?:^|/){_repeated('[^/_ .-]+[_ .-]+', field)}([^/_ .-]+)[^/]*$"
-    yield r"(?:^|/)([^/\d]*\d+)[^/]*$"
-    yield r"(?:^|/)([A-Za-z]{2,})\d[^/]*$"
-
-
-def _repeated(pattern: str, times: int) -> str:
-    return pattern * times if times < 2 else f"(?:{pattern}){{{times}}}"
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+|\d+", text.casefold())
-
-
-def _telling_words(text: str, class_words: Collection[str]) -> list[str]:
-    """Without those of classes, splits and image folders, within which files are numbered anew."""
-    return [
-        word
-        for part in text.split("/")
-        if not (SPLIT_FOLDER.fullmatch(part) or set(_words(part)) <= set(class_words))
-        for word in _words(part)
-        if not (word.isalpha() and word in class_words)
-        and not (IMAGE_FOLDER.fullmatch(word) or SPLIT_FOLDER.fullmatch(word))
-    ]
-
-
-def _is_vocabulary(key: str, class_words: Collection[str]) -> bool:
-    """Whether the key is a class, a view such as `left` or `visit2`, or a single letter."""
-    words = _telling_words(key, class_words)
-    letters = {word for word in words if word.isalpha()}
-    return (
-        not words or (bool(letters) and letters <= _VIEW_WORDS) or (len(key) == 1 and key.isalpha())
-    )
-
-
-def _numbering_scope(before: str, class_words: Collection[str]) -> str:
-    """What a plain counter runs within: `a/x_1` and `b/y_1` share a number, and no patient."""
-    *folders, start = before.split("/")
-    kept = [folder for folder in folders if _VIEW_WORDS.isdisjoint(_words(folder))]
-    letters = [word for word in _words(start) if word.isalpha() and word not in _VIEW_WORDS]
-    return " ".join(_telling_words("/".join([*kept, *letters]), class_words))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...schemas.bmode import FOLDS, SPLIT_FOLDS
+from ...schemas.bmode import FOLD_SPLITS, FOLDS, SPLIT_FOLDS
 from ...schemas.errors import InputError
 from .folds import stratified_folds
 from .groups import Pair, inherit_places, join, pairs_sharing
@@ -84,11 +84,10 @@ def pairs_sharing_any(keys: Sequence[Sequence[str]]) -> list[Pair]:
 
 
 def _check_given_splits(members: Sequence[Member], groups: np.ndarray, fold: np.ndarray) -> None:
-    split_of = {number: split for split, folds in SPLIT_FOLDS.items() for number in folds}
     first: dict[int, tuple[str, str]] = {}
     crossings = []
     for member, group, inherited in zip(members, groups, fold, strict=True):
-        if split := member.split if member.fold is None else split_of[inherited]:
+        if split := member.split if member.fold is None else FOLD_SPLITS[inherited]:
             name, side = first.setdefault(group, (member.name, split))
             if side != split:
                 crossings.append(f"{name!r} in {side} and {member.name!r} in {split}")

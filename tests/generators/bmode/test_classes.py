@@ -39,12 +39,49 @@ def test_pictures_outside_the_class_folders_have_no_class():
         ["a/p1", "a/p2", "b/p3"],
         ["MRN991", "MRN992"],
         ["Ava", "Bea", "Cleo", "Dee"],
+        ["Massey", "Thomassen", "Cleo", "Dee"],
+        ["Ava cyst", "Bea cyst", "Cleo cancer", "Dee cancer"],
     ],
 )
 def test_folders_that_may_not_be_classes_are_a_question(folders):
     names = [f"{folder}/1.png" for folder in folders]
     with pytest.raises(InputError, match="--labels TABLE"):
         classes_by_layout(names, ())
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        ["cyst", "Fibroadenoma", "invasive ductal carcinoma", "lipoma", "DCIS", "scar"],
+        ["BIRADS 2", "BIRADS 3", "BI-RADS 4a", "birads5"],
+        ["0_normal", "1_benign", "2_malignant", "3_other"],
+        ["2", "3", "4a", "4b"],
+        ["gutartig", "bösartig"],
+    ],
+)
+def test_folders_of_diagnoses_are_classes(folders):
+    assert list(classes_by_layout([f"{each}/1.png" for each in folders], ()).values()) == folders
+
+
+@pytest.mark.parametrize(
+    "folders", [["left", "right"], ["visit1", "visit2"], ["2021-03-01", "2021-03-02"]]
+)
+def test_folders_of_sides_visits_or_days_are_no_classes(folders):
+    assert classes_by_layout([f"{each}/1.png" for each in folders], ()) == {}
+
+
+def test_a_patients_name_beside_her_class_is_not_published():
+    names = [f"{n}_benign/1.png" for n in ("Ava", "Bea")] + [
+        f"{n}_malignant/1.png" for n in ("Cleo", "Dee")
+    ]
+    assert list(classes_by_layout(names, ()).values()) == ["benign"] * 2 + ["malignant"] * 2
+
+
+def test_free_text_is_not_published_as_classes(tmp_path):
+    source = write_scans(tmp_path / "source", numbered(8, "{number}.png"))
+    lines = [(n, f"Mrs {('Ava', 'Bea', 'Cleo', 'Dee')[n // 2]} has a cyst") for n in range(8)]
+    with pytest.raises(InputError, match="line 2: 4 classes such as 'Mrs Ava has a cyst'"):
+        plan(source, labels=write_table(tmp_path / "t.csv", "file,diagnosis", lines))
 
 
 def test_the_recipe_confirms_classes_of_any_name():

@@ -105,6 +105,17 @@ def test_new_images_without_the_patients_that_the_old_ones_had_are_a_question(fo
     assert len(made(folder / "source", folder / "v2", extend=folder / "v1", no_patients=True)) == 13
 
 
+def test_new_files_are_compared_with_the_names_of_old_ones_that_are_gone(tmp_path):
+    people = ["benign/Ava", "benign/Bea", "benign/Cleo", "malignant/Dee", "malignant/Eve"]
+    v1, v2 = tmp_path / "v1", tmp_path / "v2"
+    made(write_scans(tmp_path / "old", [f"{each}_1.png" for each in people]), v1)
+    new = write_scans(tmp_path / "new", [f"{each}_2.png" for each in people])
+    with pytest.raises(InputError, match=r"Ava_1.png' and 'benign/Ava_2.png' share a key"):
+        made(new, v2, extend=v1)
+    rows = by_file(made(new, v2, extend=v1, patient_pattern=r"/(\w+)_"), v2)
+    assert all(rows[f"{each}_1.png"]["group"] == rows[f"{each}_2.png"]["group"] for each in people)
+
+
 def test_exclusion_by_either_name_moves_nothing_and_lasts(folder):
     v1, source, table = folder / "v1", folder / "source", folder / "t.csv"
     old_rows = stored_rows(v1)

@@ -73,6 +73,21 @@ def test_one_identifier_in_every_header_is_one_patient_until_it_is_overruled(tmp
     assert len({row["group"] for row in planned_rows(tmp_path, no_patients=True).values()}) == 10
 
 
+def test_one_name_in_every_header_does_not_join_different_identifiers(tmp_path):
+    tags = {"PatientName": "Study^Arm", "PatientBirthDate": "19000101"}
+    for n, name in enumerate(numbered(pattern="{label}/{number}.dcm")):
+        save(tmp_path / name, dicom_bytes(scan(name), PatientID=f"Z{n // 2}", **tags))
+    assert len({row["group"] for row in planned_rows(tmp_path).values()}) == 5
+
+
+def test_a_picture_in_a_dicom_patients_folder_is_a_question(tmp_path):
+    for n, person in enumerate(("Ava", "Bea", "Cleo", "Dee", "Eve")):
+        folder = tmp_path / ("benign", "malignant")[n % 2] / person
+        save(write_scans(folder, ["1.png"]) / "2.dcm", dicom_bytes(scan(n), PatientID=f"Z{n}"))
+    with pytest.raises(InputError, match=r"Ava/.*share a key"):
+        plan(tmp_path)
+
+
 def test_the_frames_of_a_clip_share_a_group(source):
     frames = [np.dstack([scan(number, (64, 64))] * 3) for number in range(5)]
     save(source / "benign/clip.dcm", jpeg_dicom_bytes(frames))

@@ -36,6 +36,12 @@ def test_masks_come_from_the_table_or_else_from_their_names(tmp_path, masks):
     assert [each.masks for each in found] == [("a/1_mask.png",), ("drawn/one.png", "drawn/two.png")]
 
 
+def test_a_row_names_a_file_without_a_suffix_or_a_whole_folder(tmp_path):
+    names = ["export/P1/ST1/IM1", "export/P1/ST2/IM1", "export/P2/IM2", "export/P2/1.2.34"]
+    found = entries(tmp_path, "p1,x\nIM2,y\n1.2.34,z", names=names)
+    assert {each.name: each.label for each in found} == dict(zip(names, "xxyz", strict=True))
+
+
 def test_a_mask_may_have_its_images_own_name(tmp_path):
     names = [f"{kind}/{label}/1.png" for kind in ("images", "masks") for label in "ab"]
     found = entries(tmp_path, "a/1.png,x,,1.png\nb/1.png,x,,b/1.png", names=names)
@@ -61,6 +67,7 @@ def test_a_patient_is_one_however_a_spreadsheet_wrote_the_identifier(tmp_path, f
         ("a/1,", "line 2 gives it no single class"),
         ("a/1,#REF!", "line 2 gives it no single class, but #REF!"),
         ("a/1,x,p1\nb/1,x,", "line 3: the patient is blank"),
+        ("a/1,x,p1\nb/1,x,ditto", "line 3: the patient is blank or a ditto mark"),
         ("a/1,x,p1\nb/1,x,#N/A", "line 3: the identifier is a spreadsheet's error"),
         ("a/1,x,1.23457E+11", "line 2: a spreadsheet has rounded"),
         ("a/1,x\na/1.png,y", "line 3: 'a/1.png' is listed above with another label"),
@@ -88,6 +95,19 @@ def test_a_column_that_repeats_under_an_unknown_heading_is_a_question(tmp_path, 
     answered = with_column(tmp_path, heading, "aabbcc", cases, patient_column=heading)
     assert [each.patients[0].key for each in answered] == list("aabbcc")
     assert len(with_column(tmp_path, heading, "aabbcc", cases, no_patients=True)) == 6
+
+
+def test_a_column_without_a_heading_is_searched_too(tmp_path):
+    with pytest.raises(InputError, match="--patient-column 'column 4'"):
+        with_column(tmp_path, "", "aabbcc")
+    answered = with_column(tmp_path, "", "aabbcc", patient_column="column 4")
+    assert [each.patients[0].key for each in answered] == list("aabbcc")
+
+
+def test_cases_that_share_a_part_are_a_question(tmp_path):
+    cases = [f"{patient}-{lesion}" for patient in (17, 18, 19) for lesion in (1, 2)]
+    with pytest.raises(InputError, match="'17-1' and '17-2' may be of one patient"):
+        with_column(tmp_path, "note", "abcdef", cases)
 
 
 @pytest.mark.parametrize("heading", ["Paciente", "hospital_number", "MRN"])

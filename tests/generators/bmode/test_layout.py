@@ -23,6 +23,10 @@ def paired(names, drawn):
         ("a/img7.png", ["a/mask7.png"]),
         ("a/us_7.png", ["a/us_mask_7.png"]),
         ("a/7_image.png", ["a/7_mask.png"]),
+        ("a/y.png", ["a/y.png_mask.png", "a/gt_y.png", "a/y_m.png", "a/y_Maske.png"]),
+        ("a/y.jpg", ["a/y.png"]),
+        ("images/7.png", ["masks/007.png"]),
+        ("case1/us 12.png", ["case1/mask.png"]),
         ("case1/image.png", ["case1/mask.png"]),
         ("scans/y.dcm", ["drawn by hand/y.png"]),
         ("imagesTr/y_001_0000.png", ["labelsTr/y_001.png"]),
@@ -32,6 +36,14 @@ def test_masks_find_their_image(image, masks):
     layout = paired([image, *masks, "b/x.png", "b/lost_mask.png"], masks)
     assert layout.masks == {image: tuple(masks), "b/x.png": ()}
     assert layout.unpaired == ["b/lost_mask.png"]
+
+
+@pytest.mark.parametrize(
+    "other", ["x_other1", "x_skin", "x_mask_other", "x_skin_mask", "masks/x_fat"]
+)
+def test_a_region_besides_the_lesion_is_not_merged(other):
+    masks = ["x_mask.png", f"{other}.png"]
+    assert paired(["x.png", *masks], masks) == ({"x.png": ("x_mask.png",)}, [], masks[1:])
 
 
 @pytest.mark.parametrize(

@@ -75,6 +75,23 @@ def test_a_soft_edge_is_cut_at_half_its_height():
     np.testing.assert_array_equal(decode_mask(encoded(soft)).lesion, soft > 127)
 
 
+@pytest.mark.parametrize("is_inverted", [False, True])
+@pytest.mark.parametrize(("thickness", "is_outline"), [(1, True), (2, True), (8, False)])
+def test_an_outline_is_filled_and_a_small_hole_is_not(thickness, is_outline, is_inverted):
+    ring = LESION & ~ndimage.binary_erosion(LESION, iterations=thickness)
+    lesion = decode_mask(encoded(ring ^ is_inverted)).lesion
+    np.testing.assert_array_equal(lesion, LESION if is_outline else ring)
+
+
+def test_a_figure_or_an_overlay_is_not_read_as_a_mask():
+    with pytest.raises(InputError, match="framed"):
+        decode_mask(encoded(np.pad(LESION, 3, constant_values=True)))
+    overlay = np.dstack([np.pad(scan(0)[4:-4, 4:-4], 4)] * 3)
+    overlay[LESION] = (255, 0, 0)
+    with pytest.raises(InputError, match="shaded as a scan is"):
+        decode_mask(encoded(overlay), [color_code("#ff0000")])
+
+
 def test_a_lesion_may_fill_most_of_a_black_mask_but_not_an_unclear_one():
     large = np.hypot(*np.mgrid[-31.5:32, -31.5:32]) < 38
     np.testing.assert_array_equal(decode_mask(encoded(large)).lesion, large)

@@ -175,6 +175,42 @@ def test_a_table_beside_class_folders_still_gives_its_patients(tmp_path):
     assert (len(rows), rows[names[1]]["class"], rows[names[11]]["patient"]) == (12, "malignant", "")
 
 
+def test_a_table_that_contradicts_the_class_folders_stops_the_run(tmp_path):
+    write_scans(tmp_path, numbered())
+    write_table(tmp_path / "meta.csv", "file,label", [(n, "benign") for n in range(10)])
+    with pytest.raises(InputError, match=r"line 3 calls 'malignant/1\.png' benign"):
+        plan(tmp_path)
+
+
+@pytest.mark.parametrize(("days", "groups"), [(5, 5), (1, 10)])
+def test_the_images_of_one_day_share_a_group_unless_it_is_the_day_of_the_export(
+    tmp_path, days, groups
+):
+    names = [f"{CLASSES[n % 2]}/IMG_2021030{n % days + 1}_10{n:02d}00.png" for n in range(10)]
+    rows = planned_rows(write_scans(tmp_path, names))
+    assert len(values_by(rows, "group", "fold")) == groups
+    assert (rows[names[0]]["group"] == rows[names[5]]["group"]) == (days > 1)
+
+
+def test_one_sources_pattern_does_not_take_anothers_classes_for_patients(tmp_path):
+    coded = write_scans(tmp_path / "a", [f"benign/{p}_{n}.png" for p in ("QA", "QB") for n in "12"])
+    plain = write_scans(tmp_path / "b", numbered(pattern="{label}/{label} ({number}).png"))
+    rows = planned_rows([coded, plain], patient_pattern="/([^/_ ]+)")
+    assert values_by(rows, "site", "patient") == {
+        "a": {"patient-00001", "patient-00002"},
+        "b": {""},
+    }
+
+
+@pytest.mark.parametrize(
+    ("sites", "message"),
+    [(("Ava", "Bea", "Cleo", "Dee"), "'Ava' may be a patient's"), (CLASSES, "are classes")],
+)
+def test_folders_of_patients_or_classes_are_not_taken_for_sites(tmp_path, sites, message):
+    with pytest.raises(InputError, match=message):
+        plan([write_scans(tmp_path / site, numbered(2)) for site in sites])
+
+
 def test_a_folder_for_each_patient_is_never_published_as_a_class(tmp_path):
     names = [f"{person}/{n}.png" for person in ("Ava", "Bea", "Cleo", "Dee", "Eve") for n in (1, 2)]
     for name in names:

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sonoset.generators.readers.cells import identifier, identifiers, is_error_cell
+from sonoset.generators.readers.cells import identifier, is_error_cell
 from sonoset.generators.readers.tables import WORKBOOK_ERROR
 from sonoset.schemas import InputError
 
@@ -35,7 +35,7 @@ def test_other_text_is_kept(cell):
 )
 def test_a_doubtful_identifier_stops_the_run_with_its_line(cell, cause):
     with pytest.raises(InputError, match=f"^line 3: .*{cause}"):
-        identifiers({"line 2": "7", "line 3": cell})
+        identifier(cell, "line 3")
 
 
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)
