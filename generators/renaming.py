@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from ..schemas.errors import InputError
+from ..schemas.progress import Progress
 from .exclusions import Exclusions
 from .previous import Previous, is_excluded, whole_and_parts
 from .readers.listing import SourceFile
@@ -57,6 +58,15 @@ def require_earlier_files(
         raise InputError(
             f"{previous.name} has rows from {missing[0]}, which is not among the sources. Give the "
             "old sources with the new ones, so that they can be compared, or --exclude that file."
+        )
+
+
+def note_kept_copies(names: Sequence[str], progress: Progress) -> None:
+    """Name the copies of excluded sources that have rows already, since no other row may move."""
+    if names:
+        progress.note(
+            f"{len(names):,} source(s) of the earlier version, such as {names[0]}, are copies of "
+            "what is excluded, and keep their rows. To drop those too, name them in --exclude."
         )
 
 

@@ -8,11 +8,8 @@ import numpy as np
 
 from ...schemas.errors import InputError
 from ...schemas.medium import PROPERTIES, SOUND_SPEED, Property
-from ..readers.arrays import ARRAY_SUFFIXES, StoredArray
+from ..readers.arrays import ARRAY_SUFFIXES, StoredArray, names_and_shapes
 from ..readers.listing import SourceFile, find_files
-
-MIN_MAP_PIXELS = 8
-MAX_LISTED_ARRAYS = 12
 
 _PROPERTY_WORDS = "|".join(f"(?P<{name}>{name.replace('_', '[_ -]?')})" for name in PROPERTIES)
 _STEM = re.compile(rf"(.*?)[._ -]?(?:{_PROPERTY_WORDS})?", re.IGNORECASE | re.DOTALL)
@@ -66,7 +63,7 @@ def named_array(
         if stated:
             return stated.strip("/").replace(".", "/") in (name.replace(".", "/"), own)
         match = re.fullmatch(_PROPERTY_WORDS, own, re.IGNORECASE)
-        return bool(match and match.lastgroup == quantity.name and _has_map_shape(arrays[name]))
+        return bool(match and match.lastgroup == quantity.name and arrays[name].is_grid)
 
     found = [array for name, array in arrays.items() if is_named(name)]
     return found[0] if len(found) == 1 else arrays.get(stated or "/")
@@ -78,27 +75,19 @@ def choose_array(
     """The array that is named for the property, or else the only one that can be a map of it."""
     if named := arrays.get("") or named_array(arrays, quantity, stated):
         return named
-    shaped = [array for array in arrays.values() if _has_map_shape(array)]
+    shaped = [array for array in arrays.values() if array.is_grid]
     fitting = shaped if len(shaped) == 1 else [each for each in shaped if _fits(each, quantity)]
     if len(fitting) == 1 and not (stated and len(shaped) > 1):
         return fitting[0]
-    listed = (fitting if len(fitting) > 1 else shaped) or list(arrays.values())
-    contents = ", ".join(f"{each.name} {each.shape}" for each in listed[:MAX_LISTED_ARRAYS])
+    contents = names_and_shapes((fitting if len(fitting) > 1 else shaped) or arrays.values())
     if not shaped:
-        raise InputError(
-            f"{file.name} holds no array that can be a map, only: {contents or 'none'}."
-        )
+        raise InputError(f"{file.name} holds no array that can be a map, only: {contents}.")
     option = "--array NAME" if quantity is SOUND_SPEED else f"array.{quantity.name} in a recipe"
-    lacks = f"no array {stated!r}, but " if stated else ""
+    lacks = f"no single array {stated!r}, but " if stated else ""
     raise InputError(
         f"{file.name} holds {lacks}several arrays: {contents}. Say which is the {quantity.label} "
         f"with {option}."
     )
-
-
-def _has_map_shape(array: StoredArray) -> bool:
-    long_axes = sorted(length for length in array.shape if length != 1)
-    return len(long_axes) in (2, 3) and long_axes[-2] >= MIN_MAP_PIXELS
 
 
 def _fits(array: StoredArray, quantity: Property) -> bool:

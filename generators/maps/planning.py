@@ -15,7 +15,7 @@ from ...schemas.recipe import SPLITS
 from ..exclusions import Exclusions
 from ..plan import Plan, Row, digest
 from ..previous import Previous, whole_and_parts
-from ..renaming import require_earlier_files
+from ..renaming import note_kept_copies, require_earlier_files
 from ..splits.assignment import split_shares
 from ..splits.blocks import NO_SPLIT
 from ..splits.map_splits import Maps, MapSplits, earlier_details, split_maps
@@ -65,9 +65,14 @@ def plan_maps(
     parts = split_maps(maps, recipe, previous, world.progress)
     if parts.subjects:
         require_earlier_files(maps.stems, previous, excluded)
-    for index in np.flatnonzero(is_withdrawn & (parts.stored == NO_SPLIT)).tolist():
-        if maps.sources[index] not in excluded:
-            parts.left_out[maps.sources[index]] = "a copy of an excluded map"
+    copies = [
+        at for at in np.flatnonzero(is_withdrawn).tolist() if maps.sources[at] not in excluded
+    ]
+    new_copies = (maps.sources[at] for at in copies if parts.stored[at] == NO_SPLIT)
+    parts.left_out |= dict.fromkeys(new_copies, "a copy of an excluded map")
+    note_kept_copies(
+        [maps.sources[at] for at in copies if parts.stored[at] != NO_SPLIT], world.progress
+    )
 
     kept = previous.without(excluded) if previous else None
     is_new = (parts.stored == NO_SPLIT) & ~is_withdrawn
@@ -82,7 +87,7 @@ def plan_maps(
 
     added = facts[is_new & (parts.splits != NO_SPLIT)]
     details = _details(stacks, added, parts, int(is_new.sum()) - len(added), kept)
-    _report(details, parts.left_out, stacks, recipe, world)
+    _report(details, stacks, recipe, world)
     left_out = (LeftOut(source=name, reason=reason) for name, reason in parts.left_out.items())
     layouts = [(stack.name, len(stack), stack.pixel_size_mm) for stack in stacks]
     return Plan(
@@ -146,7 +151,6 @@ def _details(
 
 def _report(
     details: MapsDetails,
-    left_out: dict[str, str],
     stacks: Sequence[MapStack],
     recipe: MapsRecipe,
     world: World,
@@ -164,9 +168,18 @@ def _report(
             f"{len(resampled):,} file(s) are resampled, such as {resampled[0].name} from "
             f"pixels of {sizes} mm."
         )
-    if left_out:
-        name, reason = next(iter(left_out.items()))
-        note(f"{len(left_out):,} source(s) are left out, such as {name}: {reason}.")
+    given = recipe.pixel_size_mm
+    if given and (own := [each for each in resampled if given not in (each.pixel_size_mm or ())]):
+        note(f"{own[0].name} states its own pixel size, so --pixel-size-mm does not apply to it.")
+    if turned := [stack.name for stack in stacks if stack.transpose and not recipe.transpose]:
+        note(
+            f"{len(turned):,} file(s), such as {turned[0]}, are indexed [x, y], and are transposed."
+        )
+    if fuller := [stack for stack in stacks if stack.unused]:
+        note(
+            f"{fuller[0].name} also holds {fuller[0].unused[0]}, which is not used. A recipe can "
+            'name the array of each property, as in array = { sound_speed = "c", density = "rho" }.'
+        )
     if details.not_water_outside_ring:
         note(
             f"{details.not_water_outside_ring:,} map(s) are not exactly water outside the central "

@@ -13,7 +13,7 @@ from ...schemas.errors import InputError
 from ...schemas.medium import PROPERTIES, SOUND_SPEED
 from ..plan import Row
 from ..splits.blocks import THUMBNAIL_SIZE, thumbnail
-from ..splits.map_copies import copy_key, fingerprint
+from ..splits.map_copies import copy_key, fingerprint, without_margins
 from ..world import World
 from .resampling import check_solvable, check_values, on_grid
 from .stacks import MapStack
@@ -64,7 +64,8 @@ class MapReader:
         facts["file"], facts["index"] = number, indices
         for fact, given in zip(facts, stack.read(indices), strict=True):
             name, speed = stack.source(fact["index"]), given[SOUND_SPEED]
-            fact["content"], fact["key"] = fingerprint(*given.values()), copy_key(speed)
+            fact["content"] = fingerprint(*given.values())
+            fact["key"] = copy_key(without_margins(speed) if stack.pixel_size_mm else speed)
             if name in self.excluded:
                 continue
             check_values(name, given, acquisition)

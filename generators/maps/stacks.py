@@ -1,27 +1,22 @@
 """A file's map or stack of maps: its axes, its pixel size, and reading it."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...schemas.errors import InputError
-from ...schemas.maps import PIXEL_SIZE_LIMITS_MM, MapsRecipe
+from ...schemas.maps import MapsRecipe
 from ...schemas.medium import PROPERTIES, SOUND_SPEED, Property
 from ..readers.arrays import StoredArray, list_arrays, open_array
 from ..readers.medical_images import READERS
+from ..readers.pixel_sizes import stated_pixel_size_mm, x_is_first
 from .files import MapFiles, choose_array, named_array
 from .mixing import Map
 
 MAX_SCATTERED_STACK_BYTES = 128 * 2**20
 MAX_MAP_PIXELS = 8192**2
-MAX_PIXEL_IN_METRES = 0.005
-"""A size with no unit is in metres if it is below this, since no map has pixels of 5 µm or less."""
-
-_SIZE_NAME = re.compile(r"(d[xy]|(?:(?:pixel|voxel|grid)_?)?(?:spacing|(?<=.)size))(?:_(m|mm|um))?")
-_MM_IN = {"m": 1e3, "mm": 1, "um": 1e-3}
 
 
 @dataclass(frozen=True)
@@ -36,6 +31,8 @@ class MapStack:
     pixel_size_mm: tuple[float, ...] | None
     """Along y and x. None if the maps lie on the acquisition's grid."""
     transpose: bool
+    unused: tuple[str, ...]
+    """The file's other arrays of the same shape, which may be properties under other names."""
 
     @property
     def name(self) -> str:
@@ -94,20 +91,18 @@ def open_stack(files: MapFiles, recipe: MapsRecipe) -> MapStack:
 
     axis, map_axes = _axes(speed, recipe)
     shape = tuple(speed.shape[each] for each in map_axes)
-    sizes = _pixel_size_mm(speed, own, map_axes, recipe)
-    acquisition = recipe.acquisition
-    spacing_mm = acquisition.spacing_m * 1e3
-    is_on_grid = shape == acquisition.map_shape and (
-        not sizes or np.allclose(sizes, spacing_mm, 1e-5, 0)
+    transpose = recipe.transpose or x_is_first(speed, own, map_axes)
+    letters = "xy" if transpose else "yx"
+    stated_size = stated_pixel_size_mm(speed, own, map_axes, letters, recipe.pixel_size_mm)
+    sizes = _pixel_size_mm(speed, stated_size, shape, recipe)
+    unused = tuple(
+        name
+        for name, each in own.items()
+        if each.shape == speed.shape and each not in arrays.values()
     )
-    if not is_on_grid and not sizes:
-        raise InputError(
-            f"{_named(speed)} has the shape {speed.shape} and states no pixel size, but the grid "
-            f"is {acquisition.grid_size} × {acquisition.grid_size} nodes, {spacing_mm:g} mm apart. "
-            "Give --pixel-size-mm, and the maps are resampled."
-        )
-    sizes = None if is_on_grid or not sizes else sizes[:: -1 if recipe.transpose else 1]
-    return MapStack(arrays, axis, shape, sizes, recipe.transpose)
+    return MapStack(
+        arrays, axis, shape, sizes and sizes[:: -1 if transpose else 1], transpose, unused
+    )
 
 
 def _named(array: StoredArray) -> str:
@@ -161,37 +156,29 @@ def _check_not_scattered(array: StoredArray, place: int) -> None:
 
 
 def _pixel_size_mm(
-    speed: StoredArray, arrays: Mapping[str, StoredArray], map_axes: list[int], recipe: MapsRecipe
+    speed: StoredArray,
+    stated: tuple[float, ...] | None,
+    shape: tuple[int, ...],
+    recipe: MapsRecipe,
 ) -> tuple[float, ...] | None:
-    """Along the map's two stored axes: as the file states it, or else as the recipe does."""
-    given = (recipe.pixel_size_mm,) * 2 if recipe.pixel_size_mm else None
-    stated: dict[tuple[float, ...], str] = {}
-    for name, array in arrays.items():
-        match = _SIZE_NAME.fullmatch(name.rpartition("/")[2].lower())
-        if not match or (count := math.prod(array.shape)) not in (1, 2, len(speed.shape)):
-            continue
-        values = array.read().ravel().astype(float)
-        values = values[map_axes] if count > 2 else np.resize(values, 2)
-        scale = _MM_IN.get(match[2], 1e3 if values.max() < MAX_PIXEL_IN_METRES else None)
-        if not scale and not given:
-            raise InputError(
-                f"{array.file.name} has {name} = {values[0]:g}, with no unit. Give the size of a "
-                f"pixel, as in --pixel-size-mm {values[0]:g}."
-            )
-        if scale:
-            stated[tuple(float(f"{each:.7g}") for each in values * scale)] = name
+    """As the file states it, or else as the recipe does. None if the maps lie on the grid."""
+    acquisition, given = recipe.acquisition, recipe.pixel_size_mm
+    spacing_mm, has_grid_shape = acquisition.spacing_m * 1e3, shape == acquisition.map_shape
     # Many writers of medical images put 1 mm where they were told nothing.
-    if not stated or (given and set(stated) == {(1, 1)}):
-        return given
-    (sizes, name), *others = stated.items()
-    if not others and all(
-        PIXEL_SIZE_LIMITS_MM[0] <= each <= PIXEL_SIZE_LIMITS_MM[1] for each in sizes
-    ):
-        return sizes
-    if not given:
-        problem = f"another by {others[0][1]}" if others else "no map has such pixels"
+    may_be_default = stated == (1, 1) and speed.file.path.lower().endswith(tuple(READERS))
+    sizes = (given, given) if given and (may_be_default or not stated) else stated
+    if has_grid_shape and (not sizes or np.allclose(sizes, spacing_mm, 1e-5, 0)):
+        return None
+    if not sizes:
         raise InputError(
-            f"{speed.file.name} has pixels of {sizes[0]:g} mm by its {name}, but {problem}. Give "
-            "--pixel-size-mm."
+            f"{_named(speed)} has the shape {speed.shape} and states no pixel size, but the grid "
+            f"is {acquisition.grid_size} × {acquisition.grid_size} nodes, {spacing_mm:g} mm apart. "
+            "Give --pixel-size-mm, and the maps are resampled."
         )
-    return given
+    if has_grid_shape and may_be_default and not given:
+        raise InputError(
+            f"{speed.file.name} has the grid's shape, but states pixels of 1 mm, which many "
+            f"programs write by default. Give --pixel-size-mm: {spacing_mm:g} if it is on the "
+            "grid."
+        )
+    return sizes

@@ -12,22 +12,26 @@ from PIL import Image, ImageSequence
 from scipy.optimize import linear_sum_assignment
 
 from ...schemas.errors import InputError
-from ..readers.arrays import HDF5_SUFFIXES, open_array
+from ...schemas.phantoms import PhantomsRecipe
+from ..readers.arrays import HDF5_SUFFIXES, list_arrays, names_and_shapes, open_array, open_hdf5
 from ..readers.listing import SourceFile
 from ..readers.medical_images import read_medical_image
+from ..readers.pixel_sizes import stated_pixel_size_mm, x_is_first
 from . import oa_breast, synthetic
 from .volume import LABEL_TOLERANCE, Orientation, Volume, check_volume_size
 
 PICTURE_SUFFIXES = (".png", ".tif", ".tiff", ".bmp")
+PACKED_SUFFIXES = (".npz", ".mat")
+LABEL_ARRAYS = (oa_breast.HDF5_DATASET, "labels")
 
 
 @contextlib.contextmanager
-def open_volume(file: SourceFile) -> Iterator[Volume]:
+def open_volume(file: SourceFile, recipe: PhantomsRecipe) -> Iterator[Volume]:
     path = file.path.lower()
     if not path:
         yield _from_array(file.name, synthetic.synthetic_breast(synthetic.SUBJECTS[file.name]))
-    elif path.endswith(HDF5_SUFFIXES):
-        with oa_breast.open_oa_hdf5(file) as volume:
+    elif path.endswith((*HDF5_SUFFIXES, *PACKED_SUFFIXES)):
+        with _open_named_array(file, recipe) as volume:
             yield volume
     elif path.endswith(".dat"):
         yield oa_breast.read_dat(file)
@@ -35,6 +39,44 @@ def open_volume(file: SourceFile) -> Iterator[Volume]:
         yield _read_picture(file)
     else:
         yield _read_npy(file) if path.endswith(".npy") else _read_medical(file)
+
+
+@contextlib.contextmanager
+def _open_named_array(file: SourceFile, recipe: PhantomsRecipe) -> Iterator[Volume]:
+    """The array called `phan` or `labels`, or else the only volume or image in the file."""
+    arrays = list_arrays(file)
+    grids = [each for each in arrays.values() if each.is_grid]
+    found = [
+        each for each in grids if each.name.rpartition("/")[2].lower() in LABEL_ARRAYS
+    ] or grids
+    if len(found) != 1:
+        raise InputError(
+            f"{file.name} must hold one label volume or image, or call one of several `labels`. "
+            f"Its arrays are: {names_and_shapes(grids or arrays.values())}."
+        )
+    [array] = found
+    check_volume_size(file.name, array.shape, 1)
+    axes = [axis for axis, length in enumerate(array.shape) if length > 1]
+    letters = "" if len(axes) == 3 else "xy" if x_is_first(array, arrays, axes) else "yx"
+    sizes: tuple[float, ...] | None = None
+    if array.name == oa_breast.HDF5_DATASET and oa_breast.orientation_of(array.shape):
+        sizes = oa_breast.VOXEL_SIZE_MM
+    elif not recipe.voxel_size_mm:
+        sizes = stated_pixel_size_mm(array, arrays, axes, letters, recipe.pixel_size_mm)
+    if array.storage == "whole" or len(array.shape) != 3 or 1 in array.shape:
+        yield _from_array(file.name, array.read().squeeze(), sizes)
+        return
+    # MATLAB stores its axes in reverse. The planes are read in the order of the file.
+    step = -1 if array.storage == "matlab-hdf5" else 1
+    with open_hdf5(file) as store:
+        labels = store[array.name]
+        yield Volume(
+            file.name,
+            labels.shape,
+            labels.__getitem__,
+            sizes and sizes[::step],
+            numpy_axes=(0, 1, 2)[::step],
+        )
 
 
 def _from_array(name: str, labels: NDArray[Any], sizes: tuple[float, ...] | None = None) -> Volume:

@@ -67,9 +67,14 @@ def water_labels(recipe: PhantomsRecipe) -> set[int]:
 
 def proven_origin(volume: Volume, surface: Surface) -> str | None:
     """The collection whose labels and format the volume has, if any."""
+    covering = surface.covering_label()
     for name, collection in COLLECTIONS.items():
-        is_numbered_so = collection.signature <= surface.labels <= set(LABEL_TABLES[name])
-        if is_numbered_so and (name != "oa-breast" or oa_breast.orientation_of(volume.shape)):
+        table = LABEL_TABLES[name]
+        if not collection.signature <= surface.labels <= set(table):
+            continue
+        if name == "oa-breast":
+            return name if oa_breast.orientation_of(volume.shape) else None
+        if covering is None or table[covering] == "skin":
             return name
     return None
 

@@ -1,15 +1,12 @@
 """The OA-Breast phantoms of Lou et al. (2017), whose files have no header."""
 
-import contextlib
 import math
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from ...schemas.errors import InputError
-from ..readers.arrays import open_hdf5
 from ..readers.listing import SourceFile
 from .volume import Orientation, Volume
 
@@ -49,21 +46,6 @@ def read_dat(file: SourceFile) -> Volume:
         VOXEL_SIZE_MM,
         Orientation((2, 0, 1)),
     )
-
-
-@contextlib.contextmanager
-def open_oa_hdf5(file: SourceFile) -> Iterator[Volume]:
-    with open_hdf5(file) as store:
-        labels = store.get(HDF5_DATASET)
-        if not hasattr(labels, "dtype") or labels.dtype.kind not in "iuf":
-            raise InputError(f"{file.name} has no numeric dataset {HDF5_DATASET!r}.")
-        if not (orientation := orientation_of(labels.shape or ())):
-            expected = ", ".join(f"{case} {shape}" for case, shape in CASE_SHAPES.items())
-            raise InputError(
-                f"{file.name} has the shape {labels.shape}, and OA-Breast's are, in any order: "
-                f"{expected}."
-            )
-        yield Volume(file.name, labels.shape, labels.__getitem__, VOXEL_SIZE_MM, orientation)
 
 
 def orientation_of(shape: tuple[int, ...]) -> Orientation | None:

@@ -11,7 +11,13 @@ from ...schemas.manifest import LeftOut
 from ...schemas.phantoms import PhantomsDetails, PhantomsRecipe
 from ..exclusions import Exclusions
 from ..previous import Previous
-from ..renaming import earlier_files, named_parts, require_earlier_files, under_earlier_names
+from ..renaming import (
+    earlier_files,
+    named_parts,
+    note_kept_copies,
+    require_earlier_files,
+    under_earlier_names,
+)
 from ..splits.blocks import look_like_one_stack
 from ..splits.cohort import Cohort, gather_cohort, report_people
 from ..splits.people import ANONYMOUS, People
@@ -19,7 +25,7 @@ from ..splits.volume_splits import earlier_details, earlier_volumes
 from ..world import World
 from .library import Library
 from .sources import find_volumes, whose_volumes
-from .survey import Survey
+from .survey import MIN_DIAMETER_VOXELS, Survey
 
 
 @dataclass(frozen=True)
@@ -41,13 +47,13 @@ def select_volumes(
     exclude: Exclusions,
 ) -> Selection:
     """Find the volumes, read them into the library, and tell whose they are. Call on every rank."""
-    found, previews = world.on_root(lambda: find_volumes(sources))
+    found, passed_over = world.on_root(lambda: find_volumes(sources))
     files = under_earlier_names(found, previous)
     names = [file.name for file in files]
-    if previews:
+    if passed_over:
         world.progress.note(
-            f"{len(previews):,} picture(s) beside the volumes, such as {previews[0]}, are passed "
-            "over. To use label images, give them as a source of their own."
+            f"{len(passed_over):,} file(s) beside the volumes, such as {passed_over[0]}, are "
+            "passed over. If they hold labels, give them as a source of their own."
         )
     excluded = exclude.among([*names, *named_parts(names, exclude)])
     require_earlier_files(names, previous, excluded)
@@ -79,16 +85,19 @@ def select_volumes(
     subjects = _with_stacked_images(people, surveys, earlier, world)
     # Of two copies, the one that has rows already is kept.
     candidates = [surveys[name] for name in sorted(wanted, key=lambda name: name not in old)]
-    reasons, copies = _unusable(candidates, fingerprints, excluded, old)
+    withdrawn = {own for name, own in fingerprints.items() if name in excluded}
+    reasons, copies = _unusable(candidates, withdrawn, old)
     stated = recipe.subjects.keys()
     cohort = gather_cohort(
         subjects, [pair for pair in copies if not stated >= set(pair)], earlier_volumes(previous)
     )
     reasons |= cohort.bridges
+    note_kept_copies(
+        [name for name in wanted if name in old and surveys[name].fingerprint in withdrawn],
+        world.progress,
+    )
     for name in wanted:
-        if name in reasons:
-            world.progress.note(f"{name} is left out: {reasons[name]}.")
-        elif cohort.subjects[name].casefold() != subjects[name].casefold():
+        if name not in reasons and cohort.subjects[name].casefold() != subjects[name].casefold():
             world.progress.note(f"{name} belongs to the subject {cohort.subjects[name]}.")
     left_out = [LeftOut(source=name, reason=reasons[name]) for name in wanted if name in reasons]
     if len(left_out) == len(wanted):
@@ -116,24 +125,16 @@ def _with_stacked_images(
 
 
 def _unusable(
-    surveys: Sequence[Survey],
-    fingerprints: Mapping[str, str],
-    excluded: Collection[str],
-    old: Collection[str],
+    surveys: Sequence[Survey], withdrawn: Collection[str], old: Collection[str]
 ) -> tuple[dict[str, str], list[tuple[str, str]]]:
     """Why each volume that gives no rows is left out, and the pairs of volumes that are copies."""
-    withdrawn = {own: name for name, own in fingerprints.items() if name in excluded}
     same: dict[str, str] = {}
     alike: dict[str, str] = {}
     reasons, copies = {}, []
     for survey in surveys:
         name = survey.file.name
         if not survey.sections.size:
-            reasons[name] = (
-                "at its true size, no slice fits in the scanner"
-                if survey.dropped["too_wide"]
-                else "no coronal slice shows a whole breast, apart from the chest and not a sliver"
-            )
+            reasons[name] = _why_empty(survey)
             continue
         copies.append((alike.setdefault(survey.fingerprint, name), name))
         if same.setdefault(survey.digest, name) != name and name not in old:
@@ -141,3 +142,11 @@ def _unusable(
         elif survey.fingerprint in withdrawn and name not in old:
             reasons[name] = "a copy of an excluded volume"
     return reasons, copies
+
+
+def _why_empty(survey: Survey) -> str:
+    if survey.dropped["too_wide"]:
+        return "at its true size, no slice fits in the scanner"
+    if survey.is_image:
+        return f"it shows no tissue that is {MIN_DIAMETER_VOXELS} pixels across"
+    return "no coronal slice shows a whole breast, apart from the chest and not a sliver"

@@ -11,43 +11,48 @@ from ..readers.listing import SourceFile, find_files
 from ..readers.medical_images import READERS
 from ..splits.people import People, identify_people
 from . import oa_breast, synthetic
-from .formats import PICTURE_SUFFIXES
+from .formats import PACKED_SUFFIXES, PICTURE_SUFFIXES
 
 SYNTHETIC_SOURCE = "synthetic"
-SUFFIXES = (*READERS, *HDF5_SUFFIXES, ".npy", *PICTURE_SUFFIXES, ".dat")
+SUFFIXES = (*READERS, *HDF5_SUFFIXES, ".npy", *PACKED_SUFFIXES, *PICTURE_SUFFIXES, ".dat")
 
 
 def find_volumes(sources: Sequence[Path]) -> tuple[list[SourceFile], list[str]]:
-    """The volumes, sorted by name, and the names of pictures that were passed over.
+    """The volumes, sorted by name, and the names of the files that were passed over.
 
-    Pictures are label images only in a source that has no other volume, since beside volumes they
-    are previews. The built-in volumes, of the source `synthetic`, have no path.
+    Beside other volumes, `.mat` and `.npz` files are mostly results, and pictures are previews. So
+    they count only in a source that has none. The built-in volumes have no path.
     """
     on_disk = [source for source in sources if str(source) != SYNTHETIC_SOURCE or source.exists()]
     files = [SourceFile(name, "") for name in synthetic.SUBJECTS if len(on_disk) < len(sources)]
-    pictures = []
+    packed, pictures = [], []
     for file in find_files(on_disk, SUFFIXES):
         name = os.path.basename(file.path).lower()
         case = oa_breast.named_case(file)
         if name.endswith(PICTURE_SUFFIXES):
             pictures.append(file)
+        elif name.endswith(PACKED_SUFFIXES):
+            packed.append(file)
         elif not name.endswith(".dat") or (case and name == f"{case.lower()}.dat"):
             files.append(file)
         elif name == oa_breast.LABELS_FILE_NAME:
             # The MRI scans beside it have the same suffix.
             files.append(file._replace(name=f"{case}/MergedPhantom.DAT") if case else file)
-    if not files and not pictures:
-        raise InputError(
-            f"There is no label volume in {', '.join(map(str, sources))}: no MergedPhantom.DAT, "
-            f"and no file that ends in {' '.join(SUFFIXES[:-1])}. Archives must be unpacked."
-        )
 
     def source_of(file: SourceFile) -> Path | None:
         return next((each for each in on_disk if Path(file.path).is_relative_to(each)), None)
 
-    with_volumes = {source_of(file) for file in files if file.path}
-    files += [file for file in pictures if source_of(file) not in with_volumes]
-    return sorted(files), [file.name for file in pictures if source_of(file) in with_volumes]
+    passed_over = []
+    for kind in (packed, pictures):
+        taken = {source_of(file) for file in files if file.path}
+        passed_over += [file.name for file in kind if source_of(file) in taken]
+        files += [file for file in kind if source_of(file) not in taken]
+    if not files:
+        raise InputError(
+            f"There is no label volume in {', '.join(map(str, sources))}: no MergedPhantom.DAT, "
+            f"and no file that ends in {' '.join(SUFFIXES[:-1])}. Archives must be unpacked."
+        )
+    return sorted(files), passed_over
 
 
 def stem_of(name: str) -> str:

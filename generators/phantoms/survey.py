@@ -76,7 +76,7 @@ class Survey:
 
 def survey_volume(file: SourceFile, recipe: PhantomsRecipe) -> tuple[Survey, bytes]:
     """What the volume holds, and the packed codes of its sections, one after another."""
-    with open_volume(file) as opened:
+    with open_volume(file, recipe) as opened:
         surface = measure_surface(opened, water_labels(recipe))
         origin = proven_origin(opened, surface)
         table_name, table = choose_table(opened, surface, origin, recipe)

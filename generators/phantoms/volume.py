@@ -63,7 +63,8 @@ class Volume:
             stray = values[~is_label | (labels < MIN_LABEL) | (labels > MAX_LABEL)][0]
             raise InputError(
                 f"{self.name} holds {stray:g}, and labels are whole numbers from {MIN_LABEL} to "
-                f"{MAX_LABEL}. Labels must be resampled by nearest neighbour."
+                f"{MAX_LABEL}. If it is a scan, leave it out with --exclude. Labels must be "
+                "resampled by nearest neighbour."
             )
         return labels.astype(np.int32)
 

@@ -2,9 +2,10 @@
 
 import contextlib
 import functools
+import itertools
 import os
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -20,6 +21,8 @@ ARRAY_SUFFIXES = (".npy", ".npz", ".mat", *HDF5_SUFFIXES, *READERS)
 MAX_PACKED_BYTES = 2**30
 """An `.npz` file, or a `.mat` file older than version 7.3, can only be read whole."""
 CACHED_FILES = 3
+MIN_GRID_PIXELS = 8
+MAX_LISTED_ARRAYS = 12
 IMAGE_NAME = "image"
 IMAGE_SPACING_NAME = "spacing_mm"
 
@@ -48,6 +51,23 @@ class StoredArray:
             rest = (slice(None),) * (len(self.shape) - len(selection))
             return np.asarray(store[self.name][(*selection, *rest)[::-1]]).T
 
+    def attributes(self, is_wanted: Callable[[str], object]) -> dict[str, NDArray[Any]]:
+        """The numeric HDF5 attributes of the array and of the groups above it. The nearest wins."""
+        if self.storage != "hdf5":
+            return {}
+        found: dict[str, Any] = {}
+        with open_hdf5(self.file) as store:
+            for path in itertools.accumulate(["", *self.name.split("/")], "{}/{}".format):
+                own = store[path or "/"].attrs
+                found |= {name: own[name] for name in own if is_wanted(name)}
+        return dict(_real_arrays(found))
+
+    @property
+    def is_grid(self) -> bool:
+        """Whether it has the shape of a map, a stack of maps or a volume."""
+        long_axes = sorted(length for length in self.shape if length != 1)
+        return len(long_axes) in (2, 3) and long_axes[-2] >= MIN_GRID_PIXELS
+
 
 def list_arrays(file: SourceFile) -> dict[str, StoredArray]:
     """The file's arrays and scalars of real numbers, by name.
@@ -67,6 +87,12 @@ def list_arrays(file: SourceFile) -> dict[str, StoredArray]:
     else:
         storage, shapes = "whole", {name: each.shape for name, each in _whole_arrays(file).items()}
     return {name: StoredArray(file, name, shape, storage) for name, shape in shapes.items()}
+
+
+def names_and_shapes(arrays: Iterable[StoredArray]) -> str:
+    """The first few, for a message."""
+    listed = itertools.islice(arrays, MAX_LISTED_ARRAYS)
+    return ", ".join(f"{each.name} {each.shape}" for each in listed) or "none"
 
 
 @contextlib.contextmanager

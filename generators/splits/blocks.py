@@ -1,5 +1,6 @@
 """Splitting one person's slices in blocks, with a gap between blocks of different splits."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from ...schemas.maps import MapsRecipe
 from ...schemas.phantoms import PhantomsRecipe
 from ...schemas.recipe import SPLITS
 from ..plan import seeded_rng
-from .people import slice_of
+from .people import SLICE
 
 TRAIN, VALIDATION, TEST = range(3)
 NO_SPLIT = -1
@@ -22,6 +23,8 @@ ENOUGH_OF_SHARE = 0.8
 MAX_STEP_RATIO = 0.7
 MIN_COMPARED_SLICES = 4
 THUMBNAIL_SIZE = 4
+
+_NUMBER = re.compile(rf"{SLICE.pattern}|([-+]?\d+(?:\.\d+)?)_?mm|(\d+)", re.IGNORECASE)
 
 Numbers = NDArray[np.int8]
 """For each slice, an index into `SPLITS`, or `NO_SPLIT`."""
@@ -125,16 +128,33 @@ def _relative_depths(stack: Stack) -> NDArray[np.float64]:
 def stacks_of_files(stems: Mapping[int, str]) -> list[Stack]:
     """Stack one person's files of one slice each, given by index, by their names' numbers.
 
-    Files that share their name with no other, apart from its number, form one stack together.
+    Among names that differ only in their numbers, the slice's is the one that follows a word for
+    a slice, or else the one that takes the most values. Files that are left over form one stack.
     """
+    forms: dict[str, dict[int, list[re.Match[str]]]] = defaultdict(dict)
+    for index, stem in sorted(stems.items(), key=lambda each: each[1]):
+        forms[_NUMBER.sub("#", stem).casefold()][index] = list(_NUMBER.finditer(stem))
     series = defaultdict(list)
-    for index, stem in stems.items():
-        name, number = slice_of(stem)
-        series[name.casefold()].append((number, stem, index))
-    ordered = [sorted(each) for _, each in sorted(series.items())]
+    for form, files in forms.items():
+        places = list(zip(*files.values(), strict=True))
+        merits = [
+            (len(values) > 1 and bool(place[0][1]), len(values), at)
+            for at, place in enumerate(places)
+            for values in [{each[0] for each in place}]
+        ]
+        chosen = max(merits)[-1] if merits else 0
+        for index, found in files.items():
+            numbers = [float(each[each.lastindex or 0]) for each in found] or [0.0]
+            position = numbers.pop(chosen)
+            series[form, tuple(numbers)].append((position, index))
+    ordered = [
+        # In slice-1, slice-2 and so on, the hyphen is no minus sign.
+        sorted(each, reverse=max(each)[0] <= 0)
+        for _, each in sorted(series.items())
+    ]
     loose = [each[0] for each in ordered if len(each) == 1]
     return [
-        Stack(np.array([index for *_, index in each]), np.arange(len(each)))
+        Stack(np.array([index for _, index in each]), np.arange(len(each)))
         for each in (*(each for each in ordered if len(each) > 1), loose)
         if each
     ]

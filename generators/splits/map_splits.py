@@ -28,7 +28,7 @@ from .blocks import (
 from .cohort import Cohort, gather_cohort, report_people
 from .groups import pairs_sharing
 from .named import named_splits
-from .people import ANONYMOUS, MIN_SUBJECTS, identify_people
+from .people import ANONYMOUS, MIN_SUBJECTS, identify_people, shown_person
 
 _SEVERAL = "several splits"
 
@@ -104,7 +104,9 @@ def split_maps(
         of_file = np.zeros(len(maps.names), dtype=np.int8)
         of_file[new_files] = named
         result.splits = np.where(stored == NO_SPLIT, of_file[maps.files], stored)
-        _check_named(maps, inherited, result)
+        _check_named_copies(maps, inherited, result)
+        if not recipe.independent:
+            _check_named_people(maps, recipe.subject_pattern, previous, result)
     elif shares["train"] < 1 and recipe.independent:
         result.method = "chance"
         groups = [f"{key:016x}" for key in maps.keys.tolist()]
@@ -123,7 +125,7 @@ def split_maps(
     return result
 
 
-def _check_named(maps: Maps, inherited: Numbers, result: MapSplits) -> None:
+def _check_named_copies(maps: Maps, inherited: Numbers, result: MapSplits) -> None:
     splits = result.splits
     for index in np.flatnonzero((inherited != NO_SPLIT) & (inherited != splits)).tolist():
         result.left_out[maps.sources[index]] = f"a copy of a map in {SPLITS[inherited[index]]}"
@@ -139,6 +141,38 @@ def _check_named(maps: Maps, inherited: Numbers, result: MapSplits) -> None:
             f"{one} and {other} are the same map, or a flip or quarter turn of it. "
             "Remove one, so that no split leaks into another."
         )
+
+
+def _check_named_people(
+    maps: Maps, pattern: str | None, previous: Previous | None, result: MapSplits
+) -> None:
+    """Refuse a person in two named splits. Against an earlier version, leave the file out."""
+    files = (
+        {whole_and_parts(each.source)[-1]: each.split for each in previous.placements}
+        if previous
+        else {}
+    )
+    earlier = {
+        shown_person(name, maps.stems.get(name, name.rpartition(".")[0]), pattern): split
+        for name, split in files.items()
+    }
+    firsts: dict[str, tuple[str, str]] = {}
+    for name, members in maps.members.items():
+        number = result.splits[members].max()
+        if name in files or number == NO_SPLIT:
+            continue
+        if not (person := shown_person(name, maps.stems[name], pattern)):
+            continue
+        first, split = firsts.setdefault(person, (name, SPLITS[number]))
+        if person in earlier and earlier[person] != SPLITS[number]:
+            result.left_out[name] = f"by its name, of a person in {earlier[person]}"
+            result.splits[members] = NO_SPLIT
+        elif person not in earlier and split != SPLITS[number]:
+            raise InputError(
+                f"By their names, {first} in {split} and {name} in {SPLITS[number]} are of one "
+                "person, who must stay in one split. Move one of them or, if they are unrelated, "
+                "set independent = true in a recipe."
+            )
 
 
 def _gather_people(

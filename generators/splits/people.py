@@ -6,6 +6,7 @@ When in doubt two names are one person, and where the names cannot tell, the use
 
 import itertools
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,9 +27,13 @@ _NUMBERED_PERSON = re.compile(
     rf"{_GAP}(\d+)",
     re.IGNORECASE,
 )
-_SLICE = re.compile(rf"(?:slice|{_START}(?:slc?|z|frame|layer|section|plane)){_GAP}(\d+)", re.I)
+SLICE = re.compile(
+    rf"(?:slice|{_START}(?:slc?|z|frame|layer|section|plane))[\s_.=]?([-+]?\d+(?:\.\d+)?)(?:_?mm)?",
+    re.IGNORECASE,
+)
+"""A word for a slice, and its number or position."""
 _SIDE_OR_VISIT = re.compile(
-    rf"""(?i: {_SLICE.pattern}
+    rf"""(?i: {SLICE.pattern}
       | (visit|session|timepoint|follow{_GAP}up) {_GAP} (\d+|[a-z]{_END})? | baseline
       | {_START} ses-[^\W_]+
       | \d+ {_GAP} (days?|weeks?|wks?|months?|mo|years?|yrs?) {_END}
@@ -42,6 +47,9 @@ _SIDE_OR_VISIT = re.compile(
     """,
     re.VERBOSE,
 )
+_SURE_SIDE_OR_VISIT = re.compile(
+    rf"{_START}(left|right|pre|post|visit|session|baseline|follow{_GAP}up){_END}", re.IGNORECASE
+)
 _NUMBERED_SCAN = rf"{_START}(?:scan|study|series|acq|t|v){_GAP}\d+"
 _DATE = re.compile(rf"(?<!\d)(?:19|20)\d\d(?:{_GAP}(?:0[1-9]|1[0-2]){_GAP}[0-3]\d)?(?!\d)")
 _VISIT_OR_PERSON = re.compile(f"{_NUMBERED_SCAN}|{_DATE.pattern}", re.IGNORECASE)
@@ -52,8 +60,8 @@ _GENERIC_WORDS = frozenset(
         """anat benign breast breasts cancer case cases control copy corrected crop cropped ct data
         detailed dseg edited exam exams final healthy id image images img label labelmap labels
         malignant map maps mask masks mr mri new normal old patient patients phantom phantoms
-        resampled scan scans seg segmentation segmentations simple slices sound speed stack subject
-        subjects test train val validation vol volume volumes""",
+        resampled scan scans seg segmentation segmentations simple slices sound speed stack study
+        subject subjects test testing train training val valid validation vol volume volumes""",
     )
 )
 _TOKEN = re.compile(r"\d+|[^\W\d_]+")
@@ -85,13 +93,15 @@ def identify_people(
         pattern: A regular expression whose first group is the person of each other file.
         other_remedy: What the user can do besides giving a pattern, if the names cannot tell.
     """
+    # macOS stores an accent apart from its letter, which would end the word.
+    stems = {name: unicodedata.normalize("NFC", stem) for name, stem in sorted(stems.items())}
     keys: dict[str, str] = {}
     labels: dict[str, str] = {}
     others, contexts = {}, {}
-    for name, stem in sorted(stems.items()):
+    for name, stem in stems.items():
         if name in stated or pattern:
             labels[name] = stated.get(name) or _matched_subject(name, pattern or "")
-        elif found := _BIDS_SUBJECT.search(stem) or _NUMBERED_PERSON.search(stem):
+        elif found := _marked_person(stem):
             keys[name], labels[name] = _key(found[1]), _label(found[0])
             contexts[tuple(each.key for each in _tokens(stem[: found.start()]))] = name
         else:
@@ -99,17 +109,28 @@ def identify_people(
     # In anna_p1, anna_p2, bea_p1 and so on, p may stand for a part or a phase.
     if len(contexts.keys() - {()}) > max(len(set(keys.values())), MIN_SUBJECTS - 1):
         raise _cannot_tell(list(contexts.values()), other_remedy)
-    counting = _counting_through_years(others.values())
-    tokens = {name: _tokens(stem, has_dates=stem not in counting) for name, stem in others.items()}
+    tokens = _tokens_of_all(others)
     heads, numbered = _heads(tokens, others, other_remedy) if others else ({}, ())
     for name, head in heads.items():
         labels[name] = head.label
         keys[name] = head.key
-    names = sorted(stems)
+    names = list(stems)
+    # A stated person may be called as another file is, as in "second.nii" = "anna_smith".
+    called = {
+        spelling(form): at
+        for at, name in enumerate(names)
+        if stated and name in keys
+        for form in (stems[name], _SIDE_OR_VISIT.sub("_", stems[name]))
+    }
     links = [
         *pairs_sharing(keys.get(name) for name in names),
         *pairs_sharing(spelling(labels[name]) for name in names),
         *pairs_sharing(_run_together(tokens.get(name, [])) for name in names),
+        *(
+            (at, called[spelling(stated[name])])
+            for at, name in enumerate(names)
+            if name in stated and spelling(stated[name]) in called
+        ),
     ]
     firsts = join(len(names), links)
     return People(
@@ -117,13 +138,17 @@ def identify_people(
     )
 
 
-def slice_of(stem: str) -> tuple[str, int]:
-    """The stack of a file that holds one slice, as its name without the number, and that number."""
-    numbers = list(_SLICE.finditer(stem)) or list(re.finditer(r"(\d+)", stem))
-    if not numbers:
-        return stem, 0
-    number = numbers[-1]
-    return stem[: number.start(1)] + stem[number.end(1) :], int(number[1])
+def shown_person(name: str, stem: str, pattern: str | None) -> str | None:
+    """The person, if this name alone shows one: `p01` and `anna_left` do, and `map_1` does not."""
+    if pattern:
+        return " ".join(spelling(_matched_subject(name, pattern)))
+    if found := _marked_person(stem):
+        return f" {_key(found[1])} "
+    return _run_together(_tokens(stem)) if _SURE_SIDE_OR_VISIT.search(stem) else None
+
+
+def _marked_person(stem: str) -> re.Match[str] | None:
+    return _BIDS_SUBJECT.search(stem) or _NUMBERED_PERSON.search(stem)
 
 
 def _matched_subject(name: str, pattern: str) -> str:
@@ -133,7 +158,10 @@ def _matched_subject(name: str, pattern: str) -> str:
 
 
 def _key(text: str) -> str:
-    return str(int(text)) if text.isdecimal() else text.casefold()
+    if text.isdecimal():
+        return str(int(text))
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(itertools.filterfalse(unicodedata.combining, letters))
 
 
 def spelling(label: str) -> tuple[str, ...]:
@@ -163,11 +191,24 @@ def _counting_through_years(stems: Iterable[str]) -> set[str]:
     return counting
 
 
-def _tokens(stem: str, *, has_dates: bool = True) -> list[_Token]:
+def _tokens_of_all(stems: Mapping[str, str]) -> dict[str, list[_Token]]:
+    counting = _counting_through_years(stems.values())
+    tokens = {
+        name: _tokens(stem, _NUMBERED_SCAN if stem in counting else _VISIT_OR_PERSON.pattern)
+        for name, stem in stems.items()
+    }
+    if any(tokens.values()):
+        return tokens
+    # With no other word in any name, scan_01 is plainly numbered, as Exam_01 is.
+    visits = f"(?!scan|study)(?:{_VISIT_OR_PERSON.pattern})"
+    numbers = {name: _tokens(stem, visits) for name, stem in stems.items()}
+    return numbers if len(set(map(_run_together, numbers.values()))) >= MIN_SUBJECTS else tokens
+
+
+def _tokens(stem: str, visits: str = _VISIT_OR_PERSON.pattern) -> list[_Token]:
     """The words and numbers that may name a person. A file may repeat its folder's."""
     tokens: list[_Token] = []
     for part in stem.split("/"):
-        visits = _VISIT_OR_PERSON.pattern if has_dates else _NUMBERED_SCAN
         text = re.sub(visits, "_", _SIDE_OR_VISIT.sub("_", part), flags=re.IGNORECASE)
         known = _GENERIC_WORDS | {each.key for each in tokens}
         found = (
@@ -213,6 +254,15 @@ def _heads(
         for head in heads
         if len(heads) <= len(tails) / 2 and max(map(len, tail)) > 2
     ]
+    # A person may also stand second: in redo/anna beside anna, or in redo/3 beside 3.
+    links += [
+        (order[head], order[word])
+        for tail, heads in holders.items()
+        for word in tail
+        if word in tails
+        for head in heads
+        if not head.isdecimal() and (len(word) > 2 or (len(tail) == 1 and () in tails[word]))
+    ]
     firsts = join(len(tails), links).tolist()
     fullest = max(tails.values(), key=len)
     are_numbers = all(head.isdecimal() for head in tails)
@@ -247,7 +297,7 @@ def _plainly_numbered(
     numbered = (
         (own[1:], int(own[0]), name)
         for name, own in varying.items()
-        if own and own[0].isdecimal() and counts[tuple(own)] == 1 and not _SLICE.search(stems[name])
+        if own and own[0].isdecimal() and counts[tuple(own)] == 1 and not SLICE.search(stems[name])
     )
     return tuple(name for *_, name in sorted(numbered))
 

@@ -1,11 +1,13 @@
 """Label volumes of known shape, and the plans made from them."""
 
 import numpy as np
+from scipy import io
 
 from sonoset.generators.phantoms import plan_phantoms
 from sonoset.generators.phantoms.drawing import Placement
 from sonoset.generators.world import World
 from sonoset.schemas import PhantomsRecipe
+from support.needs import need
 
 GLAND, FAT, SKIN, VESSEL = 2, 3, 4, 5
 TO_VICTRE = np.array([0, 0, 29, 1, 2, 150], dtype=np.uint8)
@@ -36,6 +38,25 @@ def save(folder, name, volume):
     path = folder / name
     path.parent.mkdir(parents=True, exist_ok=True)
     np.save(path, volume)
+    return path
+
+
+def save_arrays(path, **arrays):
+    """A name that ends in `.v73.mat` gets MATLAB's HDF5 layout."""
+    if path.suffix == ".npz":
+        np.savez_compressed(path, **arrays)
+    elif path.name.endswith((".h5", ".v73.mat")):
+        need("h5py")
+        import h5py
+
+        is_matlab = path.suffix == ".mat"
+        with h5py.File(path, "w", userblock_size=512 * is_matlab) as store:
+            for name, values in arrays.items():
+                store[name] = np.atleast_2d(values).T if is_matlab else values
+        with path.open("r+b") as file:
+            file.write(b"MATLAB 7.3 MAT-file" * is_matlab)
+    else:
+        io.savemat(path, arrays)
     return path
 
 

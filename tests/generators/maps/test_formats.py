@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import io, ndimage
+from scipy import ndimage
 
 from sonoset.generators.maps import plan_maps
 from sonoset.generators.readers import arrays as array_reader
@@ -10,31 +10,13 @@ from sonoset.generators.world import World
 from sonoset.schemas import InputError, MapsRecipe
 from support.geometry import SMALL_RING
 from support.needs import need
-from support.phantoms import rows, save
+from support.phantoms import rows, save, save_arrays
 
 SPACING_MM = SMALL_RING.spacing_m * 1e3
 STACK = np.random.default_rng(0).uniform(1450, 1600, (3, 44, 44)).astype(np.float32)
 MAP = STACK[0]
 PATCH = np.pad(MAP[:16, :26], 2, constant_values=1500)
 CONTAINERS = ["a.npz", "a.mat", "a.v73.mat", "a.h5"]
-
-
-def write(path, **arrays):
-    if path.suffix == ".npz":
-        np.savez_compressed(path, **arrays)
-    elif path.name.endswith((".h5", ".v73.mat")):
-        need("h5py")
-        import h5py
-
-        is_matlab = path.suffix == ".mat"
-        with h5py.File(path, "w", userblock_size=512 * is_matlab) as store:
-            for name, values in arrays.items():
-                store[name] = np.atleast_2d(values).T if is_matlab else values
-        with path.open("r+b") as file:
-            file.write(b"MATLAB 7.3 MAT-file" * is_matlab)
-    else:
-        io.savemat(path, arrays)
-    return path
 
 
 def made(source, acquisition=SMALL_RING, **fields):
@@ -49,29 +31,31 @@ def speeds(source, **fields):
 
 @pytest.mark.parametrize("name", CONTAINERS)
 def test_the_one_array_that_can_be_a_map_is_taken(tmp_path, name):
-    path = write(tmp_path / name, x=np.arange(44), mask=(MAP > 1500).astype(np.uint8), c0=MAP)
+    path = save_arrays(tmp_path / name, x=np.arange(44), mask=(MAP > 1500).astype(np.uint8), c0=MAP)
     np.testing.assert_array_equal(speeds(path), [MAP])
     stack = np.moveaxis(STACK, 0, 2) if name.endswith(".mat") else STACK
-    np.testing.assert_array_equal(speeds(write(path, c0=stack)), STACK)
+    np.testing.assert_array_equal(speeds(save_arrays(path, c0=stack)), STACK)
     assert made(path)[2]["source"] == f"{name}#2"
 
 
 @pytest.mark.parametrize("name", CONTAINERS)
 def test_several_arrays_are_asked_about_unless_they_are_named(tmp_path, name):
-    path = write(tmp_path / name, c=MAP, rho=MAP - 500)
+    path = save_arrays(tmp_path / name, c=MAP, rho=MAP - 500)
     with pytest.raises(InputError, match=r"c \(44, 44\), rho \(44, 44\).*--array"):
         made(path)
-    with pytest.raises(InputError, match="no array 'v'"):
+    with pytest.raises(InputError, match="no single array 'v'"):
         made(path, array="v")
     assert "density" not in made(path, array="c")[0]
     [chosen] = made(path, array={"sound_speed": "c", "density": "rho"})
-    [named] = made(write(path, c=MAP, density=MAP - 500))
+    [named] = made(save_arrays(path, c=MAP, density=MAP - 500))
     for row in (chosen, named):
         np.testing.assert_array_equal([row["sound_speed"], row["density"]], [MAP, MAP - 500])
 
 
 def test_a_struct_and_a_companion_file_give_properties(tmp_path):
-    write(tmp_path / "a.mat", medium={"sound_speed": MAP, "density": MAP - 500, "note": "text"})
+    save_arrays(
+        tmp_path / "a.mat", medium={"sound_speed": MAP, "density": MAP - 500, "note": "text"}
+    )
     save(tmp_path, "a_attenuation.npy", MAP / 2000)
     [row] = made(tmp_path)
     np.testing.assert_array_equal([row["density"], row["attenuation"]], [MAP - 500, MAP / 2000])
@@ -90,7 +74,61 @@ def test_finer_pixels_are_averaged_over_each_cell(tmp_path, name, stated):
     means = PATCH.reshape(10, 2, 15, 2).mean(axis=(1, 3))
     expected = np.pad(means, ((17, 17), (14, 15)), constant_values=1500)
     even = np.pad(PATCH, ((0, 0), (0, 2)), constant_values=1500)
-    np.testing.assert_allclose(speeds(write(tmp_path / name, c=even, **stated))[0], expected, 1e-6)
+    np.testing.assert_allclose(
+        speeds(save_arrays(tmp_path / name, c=even, **stated))[0], expected, 1e-6
+    )
+
+
+WIDE = np.repeat(PATCH, 3, axis=1)
+DX, DY = SPACING_MM / 3, SPACING_MM
+
+
+@pytest.mark.parametrize("name", CONTAINERS)
+@pytest.mark.parametrize(
+    ("contents", "fields"),
+    [
+        ({"c": WIDE, "dx": DX / 1e3, "dy": DY / 1e3, "dz": 0, "grid_size": 90}, {}),
+        ({"c": WIDE, "dx": DX, "dy": DY}, {"pixel_size_mm": DX}),
+        ({"c": WIDE, "spacing": [DY, DX], "resolution": 90}, {"pixel_size_mm": DX}),
+        ({"c": WIDE, "x_mm": np.arange(90) * DX - 3, "y": np.arange(20) * DY / 1e3}, {}),
+        ({"c": WIDE.T, "dx_mm": DX, "dy_mm": DY}, {"transpose": True}),
+        ({"c": WIDE.T, "dx_mm": DX, "dy_mm": DY, "Nx": 90}, {}),
+        ({"c": WIDE.T, "x": np.arange(90) * DX / 1e3, "y": np.arange(20) * DY / 1e3}, {}),
+    ],
+)
+def test_each_axis_gets_its_own_size_and_direction(tmp_path, name, contents, fields):
+    made_maps = speeds(save_arrays(tmp_path / name, **contents), **fields)
+    np.testing.assert_allclose(made_maps, [centred(PATCH)], 1e-6)
+
+
+@pytest.mark.parametrize("holder", ["/", "medium", "medium/c"])
+def test_an_hdf5_attribute_states_the_size_of_a_map_that_has_the_grids_shape(tmp_path, holder):
+    need("h5py")
+    import h5py
+
+    with h5py.File(tmp_path / "a.h5", "w") as store:
+        store["medium/c"] = centred(PATCH)
+        store[holder].attrs.update(element_size_um=[93.75, 93.75], spacing="even")
+    means = centred(PATCH).reshape(22, 2, 22, 2).mean(axis=(1, 3))
+    np.testing.assert_allclose(speeds(tmp_path), [centred(means)], 1e-6)
+
+
+def test_a_default_millimetre_on_the_grids_shape_is_asked_about(tmp_path):
+    need("SimpleITK")
+    import SimpleITK
+
+    SimpleITK.WriteImage(SimpleITK.GetImageFromArray(MAP), tmp_path / "a.mha")
+    with pytest.raises(InputError, match=r"by default\. Give --pixel-size-mm: 0\.1875"):
+        made(tmp_path)
+    np.testing.assert_array_equal(speeds(tmp_path, pixel_size_mm=SPACING_MM), [MAP])
+
+
+def test_a_map_with_wider_margins_is_a_copy_and_a_shifted_one_is_not(tmp_path):
+    for name, margins in (("a", 0), ("b", ((3, 3), (5, 5))), ("c", ((6, 0), (0, 0)))):
+        save(tmp_path, f"{name}.npy", np.pad(PATCH, margins, constant_values=1500))
+    plain, padded, shifted = made(tmp_path, pixel_size_mm=SPACING_MM)
+    np.testing.assert_array_equal(plain["sound_speed"], padded["sound_speed"])
+    assert plain["group"] == padded["group"] != shifted["group"]
 
 
 def test_coarser_pixels_are_interpolated_and_may_be_transposed(tmp_path):
@@ -124,7 +162,7 @@ def test_a_nifti_file_states_each_axis_own_size(tmp_path):
 def test_with_density_the_compressibility_is_averaged(tmp_path):
     stripes = np.tile([0, 1], (40, 20))
     medium = {"sound_speed": 1450 + 150 * stripes, "density": 900 + 200 * stripes}
-    [row] = made(write(tmp_path / "a.npz", **medium), pixel_size_mm=SPACING_MM / 2)
+    [row] = made(save_arrays(tmp_path / "a.npz", **medium), pixel_size_mm=SPACING_MM / 2)
     compressibility = (1 / 900 / 1450**2 + 1 / 1100 / 1600**2) / 2
     assert row["sound_speed"][22, 22] == pytest.approx((1000 * compressibility) ** -0.5)
     assert (row["sound_speed"][0, 0], row["density"][0, 0], row["density"][22, 22]) == (
@@ -139,7 +177,8 @@ def test_with_density_the_compressibility_is_averaged(tmp_path):
     [
         ({"c": PATCH}, {}, "states no pixel size.*--pixel-size-mm"),
         ({"c": PATCH, "dx": 0.25}, {}, "dx = 0.25, with no unit.*--pixel-size-mm 0.25"),
-        ({"c": PATCH, "dx": 1e-4, "dy": 2e-4}, {}, "another by dy"),
+        ({"c": PATCH, "dx": 1e-4, "spacing": 2e-4}, {}, "0.1 mm by its dx, but 0.2 mm by its spac"),
+        ({"c": PATCH, "dx": 1e-4, "dz": 2e-4}, {}, "0.2 mm by its dz"),
         ({"c": PATCH, "dx_m": 0.25}, {}, "no map has such pixels"),
         ({"c": PATCH}, {"pixel_size_mm": 1}, "30 × 20 mm.*cut off"),
         ({"c": PATCH - 18}, {"pixel_size_mm": 0.2}, "water_speed_m_s = 1482"),
@@ -149,7 +188,7 @@ def test_with_density_the_compressibility_is_averaged(tmp_path):
 )
 def test_what_the_file_cannot_tell_is_asked(tmp_path, contents, fields, message):
     with pytest.raises(InputError, match=message):
-        made(write(tmp_path / "a.mat", **contents), **fields)
+        made(save_arrays(tmp_path / "a.mat", **contents), **fields)
 
 
 def test_water_may_be_cut_off_and_rounded(tmp_path):
@@ -161,19 +200,19 @@ def test_water_may_be_cut_off_and_rounded(tmp_path):
 @pytest.mark.parametrize("name", CONTAINERS)
 @pytest.mark.parametrize("share", [0, 0.6])
 def test_a_file_cut_short_is_named(tmp_path, name, share):
-    path = write(tmp_path / name, c=STACK)
+    path = save_arrays(tmp_path / name, c=STACK)
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
     with pytest.raises(InputError, match=name):
         made(path)
 
 
 def test_a_packed_stack_is_unpacked_once_and_has_a_limit(tmp_path, monkeypatch):
-    path, loads, load = write(tmp_path / "a.npz", c=STACK, settings={"a": 1}), [], np.load
+    path, loads, load = save_arrays(tmp_path / "a.npz", c=STACK, settings={"a": 1}), [], np.load
     monkeypatch.setattr(np, "load", lambda *given: loads.append(given) or load(*given))
     assert (len(made(path)), len(loads)) == (3, 1)
     monkeypatch.setattr(array_reader, "MAX_PACKED_BYTES", 1000)
     with pytest.raises(InputError, match="can only be read whole"):
-        made(write(tmp_path / "b.npz", c=STACK))
+        made(save_arrays(tmp_path / "b.npz", c=STACK))
 
 
 def test_strides_slice_keeps_its_size_and_its_mean(real_data):

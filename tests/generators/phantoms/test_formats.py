@@ -19,6 +19,7 @@ from support.phantoms import (
     plan,
     rows,
     save,
+    save_arrays,
     save_image,
     upright_maps,
 )
@@ -219,11 +220,36 @@ def test_numbered_label_images_are_one_stack_unless_they_name_people(tmp_path, f
     assert (np.abs(np.subtract.outer(train, test)).min() > 2) == (unit == "block")
 
 
+@pytest.mark.parametrize("name", ["a.npz", "a.mat", "a.v73.mat", "a.h5"])
+def test_labels_in_a_file_of_named_arrays_keep_their_axes_and_size(tmp_path, expected, name):
+    path = save_arrays(tmp_path / name, tissue=BREAST, voxel_size_mm=[3, 1, 2], x=np.arange(56))
+    assert first_survey(plan(path, coronal_axis=0)).pixel_size == (1, 2)
+    np.testing.assert_array_equal(upright_maps(plan(save_arrays(path, seg=BREAST))), expected)
+    image = first_survey(plan(save_arrays(path, labels=SLICE, t1=SLICE / 3, dx=1e-3, dy=2e-3)))
+    assert (image.is_image, image.pixel_size) == (True, (2, 1))
+    with pytest.raises(InputError, match=r"must hold one.*a \(64, 56\), b \(64, 56\)"):
+        plan(save_arrays(path, a=SLICE, b=SLICE))
+
+
+def test_a_collections_numbers_prove_nothing_if_its_skin_lies_inside(tmp_path):
+    swapped = np.array([0, 0, 29, 2, 1, 150])[BREAST]
+    with pytest.raises(InputError, match=r'(?s)Nothing in a\.npy proves.*1 = "\?"  # covers'):
+        plan(save(tmp_path, "a.npy", swapped), labels="auto")
+
+
+def test_a_blank_label_image_is_left_out_for_what_it_is(tmp_path):
+    save(tmp_path, "slice1.npy", 0 * SLICE)
+    save(tmp_path, "slice2.npy", SLICE)
+    [blank] = plan(tmp_path).provenance.left_out
+    assert blank.reason == "it shows no tissue that is 16 pixels across"
+
+
 def test_pictures_beside_volumes_are_previews(tmp_path):
     Image.fromarray(np.dstack([SLICE, SLICE, 0 * SLICE])).save(tmp_path / "preview.png")
     with pytest.raises(InputError, match=r"preview\.png is in colour"):
         plan(tmp_path)
     save(tmp_path, "a.npy", BREAST)
+    save_arrays(tmp_path / "results.mat", error=SLICE / 7)
     assert plan(tmp_path).provenance.details.volumes == 1
 
 

@@ -110,8 +110,8 @@ def test_oa_breast_files_of_the_wrong_size_are_named(tmp_path):
         plan(tmp_path)
     with h5py.File(tmp_path / "a.h5", "w") as store:
         store["phan"] = BREAST
-    with pytest.raises(InputError, match=r"a\.h5 has the shape \(40, 64, 56\)"):
-        plan(tmp_path / "a.h5")
+    with pytest.raises(InputError, match=r"Nothing in a\.h5 proves"):
+        plan(tmp_path / "a.h5", labels="auto")
 
 
 @pytest.mark.parametrize("name", ["a.mha", "a.nii", "a.nii.gz", "a.nrrd", "a.npy", "a.h5"])

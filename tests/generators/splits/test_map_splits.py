@@ -68,6 +68,39 @@ def test_a_stack_is_split_in_blocks_with_a_gap(tmp_path, form, seed):
     assert (list(dealt.plan.split_rows.values()), least_distance(dealt)) == ([70, 15, 15], 1)
 
 
+@pytest.mark.parametrize(
+    "name_of",
+    [
+        lambda at: f"{at}_256x256",
+        lambda at: f"slice-{at}",
+        lambda at: f"z{(at - 20) / 10:+.1f}mm",
+        lambda at: f"{at / 4:g}mm_500kHz",
+        lambda at: f"IM-0007-{at:04}-0001",
+    ],
+)
+def test_single_files_are_stacked_by_the_number_that_counts_them(tmp_path, name_of):
+    for index, values in enumerate(body(0)):
+        save(tmp_path, f"{name_of(index)}.npy", values)
+    made = version(recipe(subject_pattern="()"), tmp_path)
+    assert (least_distance(made), made.plan.split_rows["test"]) == (3, 6)
+
+
+@pytest.mark.parametrize("names", [("p01_a", "P1_b"), ("anna_left", "Anna_right")])
+def test_named_splits_must_not_part_a_person(tmp_path, names):
+    unsplit = MapsRecipe(acquisition=SMALL_RING)
+    files = ["train/map_1", "test/map_1", "train/sim_part1", "test/sim_part1", f"train/{names[0]}"]
+    for name, values in zip(files, UNRELATED, strict=False):
+        save(tmp_path, f"{name}.npy", values)
+    first = version(unsplit, tmp_path)
+    save(tmp_path, f"test/{names[1]}.npy", UNRELATED[9])
+    with pytest.raises(InputError, match=rf"{names[1]}.npy in test.*one person.*independent"):
+        version(unsplit, tmp_path)
+    second = version(unsplit, tmp_path, extend=first)
+    assert (second.left_out, second.plan.split_rows["test"]) == ([f"test/{names[1]}.npy"], 2)
+    stated = version(MapsRecipe(acquisition=SMALL_RING, independent=True), tmp_path)
+    assert stated.plan.split_rows["test"] == 3
+
+
 def test_numbered_files_that_are_unlike_their_neighbours_are_all_kept(tmp_path):
     for index, values in enumerate(UNRELATED[:20]):
         save(tmp_path, f"map_{index}.npy", values)

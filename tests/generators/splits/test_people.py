@@ -57,6 +57,8 @@ CLEAR_AMONG_MANY = [
     ("{n:04}/a", "{n:04}/b"),
     ("{n:03}_1", "{n:03}_2"),
     ("duke_{name}",),
+    ("scan_{n:02}",),
+    ("pre/study{n}", "post/Study_{n}"),
     ("{n}0_{name}", "{n}1_{name}"),
 ]
 
@@ -90,7 +92,8 @@ def test_each_persons_files_are_found_in_any_order(forms, count):
         (("morning/{name}", "evening/{name}"), 6),
         (("1_{name}", "2_{name}"), 6),
         (("north/{n}", "south/{n}"), 6),
-        (("scan_{n:02}",), 6),
+        (("anna_scan_{n:02}",), 6),
+        (("v{n}",), 6),
         (("007_{n}",), 6),
         (("{name}_p1", "{name}_p2"), 6),
     ],
@@ -110,6 +113,33 @@ def test_a_pattern_answers_and_stated_subjects_have_the_last_word():
     assert len(groups(people(["p1_pre", "p1_post"], {"p1_post": "twin"}))) == 2
     with pytest.raises(InputError, match="no person in evening/Anna"):
         people(stems, pattern="morning/(.*)")
+
+
+@pytest.mark.parametrize(
+    ("form", "stray"),
+    [
+        ("{name}", "redo/anna"),
+        ("{name}_smith", "smith_anna"),
+        ("vol{n}", "redo_vol1"),
+        ("{name}", "\u00c1nna"),
+        ("{name}", "A\u0301nna_post"),
+    ],
+)
+def test_one_name_of_another_form_joins_its_person(form, stray):
+    stems = [form.format(n=n, name=name) for n, name in enumerate(NAMES, 1)]
+    found = people([*stems, "uma", "vera", "wilma", "xenia", stray])
+    assert found[stray] == found[stems[0]]
+    assert len(groups(found)) >= 5
+
+
+@pytest.mark.parametrize(
+    ("first", "label"),
+    [("p01_visit1", "p01_visit1"), ("anna_smith_left", "anna_smith"), ("p01/scan", "p01/scan")],
+)
+def test_a_stated_person_may_be_called_as_another_file_is(first, label):
+    found = people([first, "bea_jones_left", "p02", "again"], {"again": label})
+    assert groups(found) == set(map(frozenset, [(first, "again"), ["bea_jones_left"], ["p02"]]))
+    assert len(groups(people([first, "again"], {"again": f"{label}_twin"}))) == 2
 
 
 def test_a_running_number_is_no_year():
