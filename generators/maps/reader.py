@@ -70,7 +70,7 @@ class MapReader:
                 continue
             check_values(name, given, acquisition)
             fact["is_uniform"] = speed.min() == speed.max()
-            if len(stack) == 1:
+            if fact["index"] in (0, len(stack) - 1):
                 fact["thumbnail"] = thumbnail(speed)
             maps = on_grid(name, given, stack.pixel_size_mm, acquisition)
             check_solvable(name, maps, acquisition)

@@ -21,6 +21,7 @@ LAYOUT_DRAWS = 100
 SCORED_STACKS = 32
 ENOUGH_OF_SHARE = 0.8
 MAX_STEP_RATIO = 0.7
+MAX_SEAM_RATIO = 0.25
 MIN_COMPARED_SLICES = 4
 THUMBNAIL_SIZE = 4
 
@@ -180,3 +181,13 @@ def look_like_one_stack(thumbnails: NDArray[Any]) -> bool:
         return True
     steps = np.square(np.diff(thumbnails.astype(float), axis=0)).mean()
     return bool(steps <= MAX_STEP_RATIO * 2 * thumbnails.var(axis=0, ddof=1, dtype=float).mean())
+
+
+def continue_each_other(firsts: NDArray[Any], lasts: NDArray[Any]) -> bool:
+    """Whether stacks are consecutive parts of one, from the thumbnails of their two ends.
+
+    Each part then begins much more like the end of the one before than like its beginning.
+    """
+    seams = np.square(firsts[1:] - lasts[:-1]).sum()
+    strides = min(np.square(np.diff(ends, axis=0)).sum() for ends in (firsts, lasts))
+    return bool(seams < MAX_SEAM_RATIO * strides)

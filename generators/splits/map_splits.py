@@ -21,6 +21,7 @@ from .blocks import (
     VALIDATION,
     Numbers,
     Stack,
+    continue_each_other,
     look_like_one_stack,
     split_in_blocks,
     stacks_of_files,
@@ -45,6 +46,7 @@ class Maps:
     """Shared by copies."""
     is_uniform: NDArray[np.bool_]
     thumbnails: NDArray[np.float32]
+    """Only those of each file's first and last map are filled."""
 
     @cached_property
     def names(self) -> list[str]:
@@ -59,6 +61,23 @@ class Maps:
     def singles(self, names: Sequence[str]) -> dict[str, int]:
         """Those of these files that hold one map, each with its index."""
         return {name: int(self.members[name][0]) for name in names if len(self.members[name]) == 1}
+
+    def are_parts(self, names: Sequence[str]) -> bool:
+        """Whether these files, in this order, are consecutive parts of one stack."""
+        ends = ([self.members[name][end] for name in names] for end in (0, -1))
+        return continue_each_other(*(self.thumbnails[each] for each in ends))
+
+    def stacks(self, names: Sequence[str]) -> list[Stack]:
+        """One person's stacks. Files of one map each, and parts of a stack, are joined."""
+        singles = self.singles(names)
+        longer = [name for name in names if name not in singles]
+        stacks = []
+        for series in stacks_of_files({at: self.stems[name] for at, name in enumerate(longer)}):
+            files = [longer[at] for at in series.members]
+            parts = [self.members[name] for name in files]
+            wholes = [np.concatenate(parts)] if self.are_parts(files) else parts
+            stacks += (Stack(own, np.arange(len(own))) for own in wholes)
+        return stacks + stacks_of_files({at: self.stems[name] for name, at in singles.items()})
 
 
 @dataclass
@@ -189,6 +208,9 @@ def _gather_people(
         result.numbered_files = (earlier and earlier.numbered_files) or found
         if result.numbered_files == "stack":
             subjects |= dict.fromkeys(numbered, ANONYMOUS)
+    may_join = not earlier or earlier.split_by == "block"
+    if may_join and len(numbered) < len(people.numbered) and maps.are_parts(people.numbered):
+        subjects |= dict.fromkeys(people.numbered, ANONYMOUS)
 
     # A map of water alone lies at the end of many stacks, and links nobody.
     owners = [maps.names[number] for number in maps.files[~maps.is_uniform].tolist()]
@@ -228,10 +250,7 @@ def _place_people(maps: Maps, recipe: MapsRecipe, cohort: Cohort, result: MapSpl
 
     all_stacks = []
     for subject, names in files_of.items():
-        singles = maps.singles(names)
-        whole = (maps.members[name] for name in names if name not in singles)
-        stacks = [Stack(own, own - own[0]) for own in whole]
-        stacks += stacks_of_files({index: maps.stems[name] for name, index in singles.items()})
+        stacks = maps.stacks(names)
         cuts = split_in_blocks(subject, stacks, recipe, result.stored, ~maps.is_uniform)
         for stack, (splits, _) in zip(stacks, cuts, strict=True):
             result.splits[stack.members] = splits

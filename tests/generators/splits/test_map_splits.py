@@ -85,6 +85,16 @@ def test_single_files_are_stacked_by_the_number_that_counts_them(tmp_path, name_
     assert (least_distance(made), made.plan.split_rows["test"]) == (3, 6)
 
 
+@pytest.mark.parametrize("form", ["chunk_{}", "anna_part{}"])
+def test_a_stack_that_was_saved_in_parts_is_one_stack(tmp_path, form):
+    for index, part in enumerate(np.split(body(0, 96), 12)):
+        save(tmp_path / "parts", f"{form.format(index)}.npy", part)
+        save(tmp_path / "bodies", f"volume_{index}.npy", body(index, 8))
+    made = version(recipe(), tmp_path / "parts")
+    assert (made.details.split_by, made.details.subjects, least_distance(made)) == ("block", 1, 6)
+    assert version(recipe(), tmp_path / "bodies").details.subjects == 12
+
+
 @pytest.mark.parametrize("names", [("p01_a", "P1_b"), ("anna_left", "Anna_right")])
 def test_named_splits_must_not_part_a_person(tmp_path, names):
     unsplit = MapsRecipe(acquisition=SMALL_RING)
