@@ -15,7 +15,7 @@ from ...schemas.recipe import SPLITS
 from ..exclusions import Exclusions
 from ..plan import Plan, Row, digest
 from ..previous import Previous, whole_and_parts
-from ..renaming import note_kept_copies, require_earlier_files
+from ..renaming import earlier_files, note_kept_copies, require_earlier_files
 from ..splits.assignment import split_shares
 from ..splits.blocks import NO_SPLIT
 from ..splits.map_splits import Maps, MapSplits, earlier_details, split_maps
@@ -53,8 +53,10 @@ def plan_maps(
     stacks, excluded = open_stacks(recipe, sources, world, previous, exclude)
     reader = MapReader(stacks, recipe.acquisition, excluded)
     facts = reader.facts(world)
+    absent = earlier_files(previous).difference(stack.name for stack in stacks)
     maps = Maps(
         stems={stack.name: stem_and_property(stack.name)[0] for stack in stacks},
+        absent_stems={name: stem_and_property(name)[0] for name in absent},
         sources=[stack.source(index) for stack in stacks for index in range(len(stack))],
         files=facts["file"],
         keys=facts["key"],

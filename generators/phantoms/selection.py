@@ -65,7 +65,8 @@ def select_volumes(
     if not (wanted := [name for name in names if name not in excluded]):
         raise InputError("Every volume is excluded.")
     # The names are judged before the volumes are read, which can take minutes.
-    people = whose_volumes(wanted, recipe)
+    placed = earlier_volumes(previous)
+    people = whose_volumes(wanted, placed, recipe)
     report_people(people.subjects, world.progress)
 
     surveys = {
@@ -88,9 +89,8 @@ def select_volumes(
     withdrawn = {own for name, own in fingerprints.items() if name in excluded}
     reasons, copies = _unusable(candidates, withdrawn, old)
     stated = recipe.subjects.keys()
-    cohort = gather_cohort(
-        subjects, [pair for pair in copies if not stated >= set(pair)], earlier_volumes(previous)
-    )
+    links = [pair for pair in copies if not stated >= set(pair)]
+    cohort = gather_cohort(subjects, [*links, *people.returning], placed)
     reasons |= cohort.bridges
     note_kept_copies(
         [name for name in wanted if name in old and surveys[name].fingerprint in withdrawn],

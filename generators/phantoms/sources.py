@@ -1,7 +1,7 @@
 """Finding label volumes, and telling whose they are."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ...schemas.errors import InputError
@@ -59,10 +59,10 @@ def stem_of(name: str) -> str:
     return next((name[: -len(end)] for end in SUFFIXES if name.lower().endswith(end)), name)
 
 
-def whose_volumes(names: Sequence[str], recipe: PhantomsRecipe) -> People:
+def whose_volumes(names: Sequence[str], earlier: Collection[str], recipe: PhantomsRecipe) -> People:
     """The person of each volume. The names of the built-in breasts and of OA-Breast are known."""
-    known = {}
-    for name in names:
+    known, absent = {}, set(earlier).difference(names)
+    for name in (*names, *absent):
         own = name.rpartition("/")[2]
         if synthetic.is_synthetic_name(own):
             known[name] = stem_of(own).replace("-", "_")
@@ -70,8 +70,9 @@ def whose_volumes(names: Sequence[str], recipe: PhantomsRecipe) -> People:
             if case.lower() in name.lower():
                 known[name] = case.rpartition("_")[0]
     return identify_people(
-        {name: stem_of(name) for name in names},
+        {name: stem_of(name) for name in (*names, *absent)},
         ({} if recipe.subject_pattern else known) | recipe.subjects,
         recipe.subject_pattern,
         f'give each file its person under [subjects], as in "{names[0]}" = "p01"',
+        absent,
     )

@@ -40,6 +40,8 @@ class Maps:
 
     stems: Mapping[str, str]
     """Each file's name without its suffix, by its whole name."""
+    absent_stems: Mapping[str, str]
+    """The same of the files that only an earlier version has."""
     sources: Sequence[str]
     files: NDArray[np.int32]
     keys: NDArray[np.uint64]
@@ -71,7 +73,7 @@ class Maps:
         """One person's stacks. Files of one map each, and parts of a stack, are joined."""
         singles = self.singles(names)
         longer = [name for name in names if name not in singles]
-        stacks = []
+        stacks: list[Stack] = []
         for series in stacks_of_files({at: self.stems[name] for at, name in enumerate(longer)}):
             files = [longer[at] for at in series.members]
             parts = [self.members[name] for name in files]
@@ -171,16 +173,14 @@ def _check_named_people(
         if previous
         else {}
     )
-    earlier = {
-        shown_person(name, maps.stems.get(name, name.rpartition(".")[0]), pattern): split
-        for name, split in files.items()
-    }
+    stems = {**maps.stems, **maps.absent_stems}
+    earlier = {shown_person(name, stems[name], pattern): split for name, split in files.items()}
     firsts: dict[str, tuple[str, str]] = {}
     for name, members in maps.members.items():
         number = result.splits[members].max()
         if name in files or number == NO_SPLIT:
             continue
-        if not (person := shown_person(name, maps.stems[name], pattern)):
+        if not (person := shown_person(name, stems[name], pattern)):
             continue
         first, split = firsts.setdefault(person, (name, SPLITS[number]))
         if person in earlier and earlier[person] != SPLITS[number]:
@@ -200,7 +200,9 @@ def _gather_people(
     """Tell whose each file is, and from their number choose how to split."""
     earlier = earlier_details(previous)
     remedy = "set independent = true, if no two maps are slices of one body"
-    people = identify_people(maps.stems, {}, recipe.subject_pattern, remedy)
+    people = identify_people(
+        {**maps.stems, **maps.absent_stems}, {}, recipe.subject_pattern, remedy, maps.absent_stems
+    )
     subjects = people.subjects
     if len(numbered := maps.singles(people.numbered)) > 1:
         are_alike = look_like_one_stack(maps.thumbnails[list(numbered.values())])
@@ -228,7 +230,7 @@ def _gather_people(
         name = whole_and_parts(each.source)[-1]
         places[name] = each.split if places.get(name, each.split) == each.split else _SEVERAL
     old = {name: (subjects.get(name, name), place) for name, place in places.items()}
-    return gather_cohort(subjects, copies, old)
+    return gather_cohort(subjects, [*copies, *people.returning], old)
 
 
 def _place_people(maps: Maps, recipe: MapsRecipe, cohort: Cohort, result: MapSplits) -> list[Stack]:

@@ -8,7 +8,7 @@ import itertools
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -80,10 +80,16 @@ class People:
     """The person of each file, by the file's name."""
     numbered: tuple[str, ...]
     """The files that only a plain number tells apart, in its order. They may be one's slices."""
+    returning: tuple[tuple[str, str], ...]
+    """Each absent file whose person has a present file, with that file."""
 
 
 def identify_people(
-    stems: Mapping[str, str], stated: Mapping[str, str], pattern: str | None, other_remedy: str
+    stems: Mapping[str, str],
+    stated: Mapping[str, str],
+    pattern: str | None,
+    other_remedy: str,
+    absent: Collection[str] = (),
 ) -> People:
     """Tell whose each file is.
 
@@ -92,9 +98,14 @@ def identify_people(
         stated: The person of some of the files. This has the last word.
         pattern: A regular expression whose first group is the person of each other file.
         other_remedy: What the user can do besides giving a pattern, if the names cannot tell.
+        absent: Those of the files that only an earlier version has. Their people may return.
     """
     # macOS stores an accent apart from its letter, which would end the word.
-    stems = {name: unicodedata.normalize("NFC", stem) for name, stem in sorted(stems.items())}
+    stems = {
+        name: unicodedata.normalize("NFC", stem)
+        for name, stem in sorted(stems.items())
+        if name not in absent or re.search(pattern or "", name)
+    }
     keys: dict[str, str] = {}
     labels: dict[str, str] = {}
     others, contexts = {}, {}
@@ -132,16 +143,24 @@ def identify_people(
             if name in stated and spelling(stated[name]) in called
         ),
     ]
-    firsts = join(len(names), links)
+    leaders = dict(zip(names, (names[at] for at in join(len(names), links)), strict=True))
+    present = {leaders[name]: name for name in names if name not in absent}
     return People(
-        {name: labels[names[at]] for name, at in zip(names, firsts, strict=True)}, numbered
+        subjects={name: labels[leaders[name]] for name in names if name not in absent},
+        numbered=tuple(name for name in numbered if name not in absent),
+        returning=tuple(
+            (name, present[leaders[name]])
+            for name in names
+            if name in absent and leaders[name] in present
+        ),
     )
 
 
 def shown_person(name: str, stem: str, pattern: str | None) -> str | None:
     """The person, if this name alone shows one: `p01` and `anna_left` do, and `map_1` does not."""
     if pattern:
-        return " ".join(spelling(_matched_subject(name, pattern)))
+        found = re.search(pattern, name)
+        return " ".join(spelling(found[1] or ANONYMOUS)) if found else None
     if found := _marked_person(stem):
         return f" {_key(found[1])} "
     return _run_together(_tokens(stem)) if _SURE_SIDE_OR_VISIT.search(stem) else None

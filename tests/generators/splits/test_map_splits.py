@@ -130,6 +130,19 @@ def test_people_are_split_whole_although_their_stacks_share_blank_maps(tmp_path)
     assert list(made.plan.split_rows.values()) == [32, 8, 10]
 
 
+@pytest.mark.parametrize("person", range(6))
+def test_an_excluded_person_returns_to_the_same_split(tmp_path, person):
+    for number in range(6):
+        save(tmp_path, f"p{number}_visit1.npy", body(number, 2))
+    first = version(recipe(), tmp_path)
+    gone = [f"p{number}_visit1.npy" for number in range(6) if number % 2 == person % 2]
+    save(tmp_path, f"patient_{person}_visit2.npy", body(9, 2))
+    second = version(recipe(), tmp_path, extend=first, exclude=gone)
+    places = splits_of([first, second], lambda row: row["source"].split("_visit")[0][-1])
+    assert all(len(own) == 1 for own in places.values())
+    assert sum(second.plan.split_rows.values()) == 8
+
+
 def test_a_copy_of_a_stack_brings_no_neighbour_into_another_split(tmp_path):
     save(tmp_path, "a.npy", body(0, 100))
     save(tmp_path, "b.npy", body(0, 100)[80:30:-1, ::-1])

@@ -142,6 +142,15 @@ def test_a_stated_person_may_be_called_as_another_file_is(first, label):
     assert len(groups(people([first, "again"], {"again": f"{label}_twin"}))) == 2
 
 
+def test_a_file_of_an_earlier_version_is_matched_to_its_returning_person():
+    stems = {each: each for each in ("p01_visit1", "patient_1_visit2", "p02", "p03", "stray")}
+    absent = {"p01_visit1", "p02", "stray"}
+    for pattern in (None, r"(\d+)"):
+        found = identify_people(stems, {}, pattern, "ask", absent)
+        assert set(found.subjects) == {"patient_1_visit2", "p03"}
+        assert found.returning == (("p01_visit1", "patient_1_visit2"),)
+
+
 def test_a_running_number_is_no_year():
     stems = {f"duke_{number}": f"duke_{number}" for number in range(1890, 1910)}
     found = identify_people(stems, {}, None, "ask")
