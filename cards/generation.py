@@ -13,6 +13,7 @@ from ..generators.job.description import Job
 from ..generators.job.folder import OutputFolder
 from ..generators.job.forecast import Forecast, forecast_job
 from ..generators.job.key_file import write_key
+from ..generators.job.resources import keep_freed_memory
 from ..generators.job.settling import settle_recipe
 from ..generators.job.workspace import Workspace
 from ..generators.job.writing import check_complete, claim_folder, write_shards
@@ -110,6 +111,7 @@ def _prepare(
     **options: Any,
 ) -> Job:
     """From the recipe to the job. What can be refused without reading the sources comes first."""
+    keep_freed_memory()
     team = Team.of(world, ranks_per_solve)
     extended, model = world.on_root(lambda: (_open(extend, folder), _open(like, folder)))
     if model:
@@ -124,16 +126,21 @@ def _prepare(
     }
     context = {"exclude": exclusions, "out": folder.path, "dry_run": dry_run}
     job = Job.of(settled, plan_rows(settled, sources, world, options, context), team, previous)
-    if exclusions.entries and previous and job.extension:
-        kept = job.extension.kept
-        dropped = sum(previous.row_count(split) - kept.row_count(split) for split in kept.tables)
-        world.progress.note(f"Rows of {previous.name} that --exclude drops: {dropped:,}.")
-    elif exclusions.entries:
-        world.progress.note(f"Sources that --exclude leaves out: {len(job.plan.excluded):,}.")
+    if exclusions.entries:
+        world.progress.note(_exclusion_note(job))
     if job.simulation:
         chosen = " (auto)" if settled != recipe else ""
         world.progress.note(f"Engine: {job.simulation.engine}{chosen}")
     return job
+
+
+def _exclusion_note(job: Job) -> str:
+    """One line can name a whole folder, so the user is told how much the lines amount to."""
+    if not job.extension:
+        return f"Sources that --exclude leaves out: {len(job.plan.excluded):,}."
+    kept = job.extension.kept
+    dropped = sum(rows - kept.row_count(split) for split, rows in kept.manifest.splits.items())
+    return f"Rows of {kept.name} that --exclude drops: {dropped:,}."
 
 
 def _open(address: Path | str | StoredDataset | None, out: OutputFolder) -> StoredDataset | None:

@@ -16,7 +16,7 @@ from ...generators.world import World
 from ...schemas.errors import InputError
 from ...schemas.lineage import Placement
 from ...schemas.manifest import FileRecord, Manifest, sha256_of
-from .shard_reader import read_shard
+from .shard_reader import is_scalar, read_shard
 from .stored import StoredDataset
 from .stores import FolderStore
 
@@ -56,8 +56,7 @@ class _Shards:
     files: Mapping[str, Path]
 
     def short_columns(self, split: str) -> pa.Table:
-        columns = self.manifest.columns
-        names = [each.name for each in columns if not each.shape and each.dtype != "image"]
+        names = [column.name for column in self.manifest.columns if is_scalar(column)]
         parts = []
         for shard in self.manifest.shards:
             if shard.split == split:

@@ -1,12 +1,25 @@
-"""Refusing, before it starts, a job that cannot fit in memory or on the disk."""
+"""A job's memory and disk. One that cannot fit is refused before it starts."""
 
 import shutil
 from pathlib import Path
+
+import numpy as np
 
 from ...schemas.errors import InputError
 from ...solvers.memory import LIBRARY_BYTES, check_memory
 from ..world import World
 from .description import Job
+
+REUSED_BLOCK_BYTES = 12 * 2**20
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each image's buffers to the system, only to ask for them again.
+
+    Freeing one large block raises the size up to which it reuses blocks: see M_MMAP_THRESHOLD in
+    mallopt(3). The page faults that this saves are a tenth of a B-mode job's time.
+    """
+    np.empty(REUSED_BLOCK_BYTES, np.uint8)
 
 
 def check_job_memory(job: Job, world: World) -> None:

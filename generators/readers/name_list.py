@@ -6,11 +6,10 @@ from ...schemas.text import open_text
 from .tables import read_headings, read_table
 
 HEADINGS = (
-    *("source", "sources", "path", "paths", "file path", "file name", "file names", "file"),
-    *("files", "image file name", "image name", "image", "images", "photo", "photos"),
-    *("name", "names", "id", "row id", "exclude", "excluded"),
+    *("source", "path", "file path", "file name", "file names", "file", "image file name"),
+    *("image name", "image", "photo", "name", "id", "row id", "exclude"),
 )
-"""Of the column that holds the names, best first."""
+"""Of the column that holds the names, best first. Plurals are more likely folders to leave out."""
 
 _CSV_SUFFIXES = (".csv", ".tsv")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods", ".numbers")
@@ -22,7 +21,9 @@ def read_names(path: Path) -> list[str]:
     No other first line is taken for a heading, since it could be a name that was mistyped.
     """
     suffix = path.suffix.lower()
-    if suffix in _CSV_SUFFIXES + _WORKBOOK_SUFFIXES and read_headings(path, {"name": HEADINGS}):
+    is_table = suffix in _CSV_SUFFIXES + _WORKBOOK_SUFFIXES
+    headings = read_headings(path, {"name": HEADINGS}) if is_table else []
+    if headings and not headings[0].endswith(("/", "\\")):
         return _column(path, HEADINGS)
     if suffix in _WORKBOOK_SUFFIXES:
         first_row = read_headings(path, {})

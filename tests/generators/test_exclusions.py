@@ -85,6 +85,12 @@ def test_a_table_gives_its_column_of_names(tmp_path, rows, suffix):
     assert excluded_entries(path) == ("a/1.png", "b, 2.png")
 
 
+@pytest.mark.parametrize("folder", ["image/", "images"])
+def test_a_folder_is_not_taken_for_a_heading(tmp_path, folder):
+    (tmp_path / "list.csv").write_text(f"a/1.png\n{folder}\nb/1.png\n")
+    assert excluded_entries(tmp_path / "list.csv") == ("a/1.png", folder, "b/1.png")
+
+
 def test_an_unknown_heading_is_not_passed_over_since_it_may_be_a_mistyped_name(tmp_path):
     (tmp_path / "list.csv").write_text("withdrawn\na/1.png\n")
     with pytest.raises(InputError, match=r"'withdrawn'.*head the names `source`"):
