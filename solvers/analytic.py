@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -27,11 +28,12 @@ def hankel_field(acquisition: Acquisition, points_m: Array | None = None) -> Arr
     sources, receivers = _quadratures(acquisition, points_m)
     water = (acquisition.water_speed_m_s, acquisition.water_attenuation_db_cm_mhz)
     k = _wavenumbers(acquisition, *water)[:, None, None]
-    return 0.25j * sum(
+    field: Any = sum(
         sent_share * received_share * special.hankel1(0, k * distances(sent, received))
         for sent, sent_share in sources
         for received, received_share in receivers
     )
+    return 0.25j * field
 
 
 def relative_error(signals: Array, exact: Array, acquisition: Acquisition | None = None) -> float:

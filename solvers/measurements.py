@@ -25,7 +25,7 @@ def measured_signals(observed: ArrayLike, acquisition: Acquisition) -> NDArray[n
             f"{expected}: [frequency, source, receiver]"
             + ("; transpose them into that order" if swapped else "")
         )
-    measured = np.array(signals.astype(np.complex128).filled(np.nan))
+    measured = np.array(np.ma.filled(signals.astype(np.complex128), np.nan))
     measured[:, acquisition.self_pairs()] = np.nan
     if np.isinf(measured).any():
         raise InputError("the observed signals hold infinity; mark a missing pair with NaN")

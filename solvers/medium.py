@@ -17,7 +17,7 @@ Array = NDArray[Any]
 
 
 def wavenumber(
-    frequency_hz: float, speed_m_s: Any, attenuation_db_cm_mhz: Any = 0.0, power: float = 1.0
+    frequency_hz: Any, speed_m_s: Any, attenuation_db_cm_mhz: Any = 0.0, power: float = 1.0
 ) -> Any:
     """k = ω/c + iα in rad/m, where α = α₀·(f / 1 MHz)^y. It stays real where α₀ is all zero."""
     lossless = 2 * np.pi * frequency_hz / speed_m_s
