@@ -1,5 +1,7 @@
 """The `sonoset` command. Commands import what they need when they run, so `--help` is quick."""
 
+import atexit
+import gc
 import importlib
 import os
 import pkgutil
@@ -31,6 +33,8 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    # At exit, Python would search the libraries' objects for cycles, which takes most of a second.
+    atexit.register(gc.freeze)
     leave_lone_step(os.environ)
     with one_message_on_failure():
         build_app()(args=list(map(_with_home, sys.argv[1:])), prog_name="sonoset")

@@ -91,7 +91,7 @@ def _orientation(image: Image.Image, data: bytes) -> int:
     if image.format == "PNG" and not any(word in data for word in _PNG_METADATA):
         return 1
     try:
-        orientation = image.getexif().get(ExifTags.Base.Orientation)
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
     except Exception as error:
         raise UnreadableImage(f"damaged ({error})") from error
     return int(orientation) if orientation in range(2, 9) else 1
