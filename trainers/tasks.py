@@ -64,7 +64,7 @@ def train(
         return _train(run, opened, progress)
     except Exception as error:
         abandon_if_unstarted(run)
-        if isinstance(error, torch.OutOfMemoryError):
+        if isinstance(error, torch.cuda.OutOfMemoryError):
             raise SonosetError(
                 "The GPU is out of memory. Lower batch_size in the recipe."
             ) from error
