@@ -32,16 +32,16 @@ types: env
 .conda/created: environment.yml
 	rm -rf .conda
 	$(CONDA) env create --yes --quiet --prefix "$(CURDIR)/.conda" --file $<
+	touch $@
+
+.conda/installed: .conda/created pyproject.toml
+	.conda/bin/python -m pip install --quiet --editable '.[dev,dicom,docs,train,view,volumes]'
 # A wheel from pip that is imported first, such as pyarrow, would bind the system's older C++
 # library, and conda's Numba and PyTorch could then not load. This binds conda's own at start-up.
 	if [ -e .conda/lib/libstdc++.so.6 ]; then \
 		site=$$(.conda/bin/python -c 'import site; print(site.getsitepackages()[0])'); \
 		echo 'import ctypes; ctypes.CDLL("libstdc++.so.6")' > "$$site/conda-libstdcxx.pth"; \
 	fi
-	touch $@
-
-.conda/installed: .conda/created pyproject.toml
-	.conda/bin/python -m pip install --quiet --editable '.[dev,dicom,docs,train,view,volumes]'
 	touch $@
 
 .venv/installed: pyproject.toml
