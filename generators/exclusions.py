@@ -127,6 +127,9 @@ def _was_issued(entry: str, previous: Previous) -> bool:
     return row is not None and int(row["index"]) < previous.next_index(row["split"])
 
 
+NO_EXCLUSIONS = Exclusions()
+
+
 def excluded_entries(given: Path | str | Sequence[str] | None) -> tuple[str, ...]:
     """`given` is a file of names, or the names themselves."""
     if isinstance(given, Path | str):

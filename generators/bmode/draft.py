@@ -21,7 +21,7 @@ from .frames import Redaction
 from .omissions import Omission
 from .options import Options
 from .placing import find_copies, place
-from .roster import Roster, draw_up_roster
+from .roster import ScanRoster, draw_up_roster
 from .scans import Scan
 from .values import row_values
 
@@ -35,7 +35,7 @@ class Draft:
     collection: Collection
     earlier: Earlier
     like: Previous | None
-    roster: Roster
+    roster: ScanRoster
     audit: Audit | None
     grouping: Grouping
     rows: dict[int, Row]

@@ -51,7 +51,7 @@ _Rows = dict[str, dict[str, str]]
 
 
 @dataclass(frozen=True)
-class Table:
+class LabelTable:
     path: Path
     name: str
     """For messages. The files of a table inside a source are first sought beside it."""
@@ -60,7 +60,7 @@ class Table:
     """As written, by their keys. A heading that is used twice is left out."""
 
     @classmethod
-    def of(cls, path: Path, name: str, options: Options) -> "Table | None":
+    def of(cls, path: Path, name: str, options: Options) -> "LabelTable | None":
         """None if the file has no heading for the images, or says nothing else about them."""
         others = (*_patient_headings(options), *CASE_HEADINGS, *_MASK_HEADINGS, *_ONE_HOT_HEADINGS)
         demands: list[Headings] = [{"label": _LABEL_HEADINGS}, {"other": others}]
@@ -87,7 +87,7 @@ class Table:
 
 
 def read_label_table(
-    table: Table, layout: Layout, carried: Mapping[str, str], options: Options
+    table: LabelTable, layout: Layout, carried: Mapping[str, str], options: Options
 ) -> tuple[list[Entry], list[Omission]]:
     """One entry for each image that the table names. A row for each lesion is merged.
 
@@ -173,7 +173,7 @@ def read_label_table(
 class _Files:
     """Finds the images and the masks that one table names."""
 
-    def __init__(self, table: Table, layout: Layout) -> None:
+    def __init__(self, table: LabelTable, layout: Layout) -> None:
         self._folder, self._layout = posixpath.dirname(table.name), layout
         paired = [mask for masks in layout.masks.values() for mask in masks]
         self._images = FileIndex(layout.masks)
@@ -209,7 +209,7 @@ def _patient_headings(options: Options) -> tuple[str, ...]:
     return (options.patient_column, *PERSON_HEADINGS) if options.patient_column else PERSON_HEADINGS
 
 
-def _column_of_usual_classes(table: Table, rows: _Rows) -> str | None:
+def _column_of_usual_classes(table: LabelTable, rows: _Rows) -> str | None:
     """Under a heading such as `Result`. To miss it would make a dataset without classes."""
     for key in table.headings:
         usual = sum(word_key(row[f"/{key}"]) in USUAL_CLASSES for row in rows.values())
@@ -218,7 +218,7 @@ def _column_of_usual_classes(table: Table, rows: _Rows) -> str | None:
     return None
 
 
-def _one_hot_columns(table: Table, rows: _Rows) -> list[str]:
+def _one_hot_columns(table: LabelTable, rows: _Rows) -> list[str]:
     """The keys of the columns that each hold 1 for the images of one class."""
     if table.path.name != _ROBOFLOW_TABLE and not all(
         table.heading([h]) for h in _ONE_HOT_HEADINGS
@@ -231,7 +231,7 @@ def _one_hot_columns(table: Table, rows: _Rows) -> list[str]:
     ]
 
 
-def _hot_class(row: Mapping[str, str], one_hot: Sequence[str], table: Table) -> str:
+def _hot_class(row: Mapping[str, str], one_hot: Sequence[str], table: LabelTable) -> str:
     hot = [table.headings[key] for key in one_hot if float(row[f"/{key}"])]
     return hot[0] if len(hot) == 1 else ""
 
@@ -280,7 +280,7 @@ def _merged(earlier: Entry, entry: Entry) -> Entry:
 
 
 def _refuse_unread_patients(
-    table: Table,
+    table: LabelTable,
     rows: _Rows,
     patients: Mapping[str, tuple[Patient, ...]],
     used: set[str | None],

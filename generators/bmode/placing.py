@@ -16,7 +16,7 @@ from ..splits.scan_names import copies_by_name
 from ..splits.scan_texture import Views, views
 from ..world import World
 from .earlier import Earlier
-from .roster import Item, Roster
+from .roster import Item, ScanRoster
 from .scans import ScanReader
 
 
@@ -64,7 +64,7 @@ def find_copies(
 
 
 def place(
-    roster: Roster,
+    roster: ScanRoster,
     copies: Sequence[Pair],
     earlier: Earlier,
     recipe: BmodeRecipe,

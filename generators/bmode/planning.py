@@ -7,7 +7,7 @@ from pathlib import Path
 from ...schemas.bmode import BmodeRecipe, MapSettings
 from ...schemas.errors import InputError
 from ...schemas.recipe import SPLITS
-from ..exclusions import Exclusions
+from ..exclusions import NO_EXCLUSIONS, Exclusions
 from ..plan import Plan, Row, digest, seeded_rng
 from ..previous import Previous
 from ..world import World
@@ -17,8 +17,6 @@ from .fitting import fit_feature_maps
 from .options import Options, compiled
 from .report import key_of, notes_on, provenance_of
 from .scans import Scan
-
-_NO_EXCLUSIONS = Exclusions()
 
 
 def plan_bmode(
@@ -37,7 +35,7 @@ def plan_bmode(
     skip_unusable: bool = False,
     like: Previous | None = None,
     previous: Previous | None = None,
-    exclude: Exclusions = _NO_EXCLUSIONS,
+    exclude: Exclusions = NO_EXCLUSIONS,
 ) -> Plan:
     """Read the sources, group their images into folds, and fit the maps to the train split.
 

@@ -45,7 +45,7 @@ class Item(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Roster:
+class ScanRoster:
     items: Sequence[Item]
     """The kept rows, the excluded ones, and then the new images, each in the order of `source`."""
     classes: list[str]
@@ -65,7 +65,7 @@ def draw_up_roster(
     world: World,
     *,
     closed_classes: bool,
-) -> Roster:
+) -> ScanRoster:
     """Name the images, apply `--exclude`, and put every question that the remaining files raise."""
     scans, store = collection.scans, collection.store
     matched = world.on_root(lambda: earlier.match(scans, store))
@@ -129,7 +129,7 @@ def draw_up_roster(
         _refuse_patients_in_names(items, store, earlier, classes)
     by_day = not (options.no_patients or options.keep_splits)
     days = examination_days([each.file if by_day and not each.patients else None for each in items])
-    return Roster(items, classes, excluded, omissions, days)
+    return ScanRoster(items, classes, excluded, omissions, days)
 
 
 def _refuse_patients_in_names(

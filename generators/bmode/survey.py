@@ -16,7 +16,7 @@ from ..splits.scan_names import given_split, word_key
 from .classes import USUAL_CLASSES, classes_by_layout, classes_by_pattern
 from .entries import Entry, Patient
 from .images import is_drawn
-from .labels import Table, read_label_table
+from .labels import LabelTable, read_label_table
 from .layout import Layout, pair_masks
 from .omissions import Omission
 from .options import Options
@@ -31,7 +31,7 @@ _SITE_WORD = re.compile(r"site|hospital|clinic|cent(er|re)|cohort|scanner|data",
 
 
 @dataclass
-class Survey:
+class ScanSurvey:
     """Made from the files' names and the tables alone. No image has been checked yet."""
 
     store: Store
@@ -52,8 +52,8 @@ def survey_sources(
     options: Options,
     known_classes: Collection[str],
     is_extension: bool,
-) -> Survey:
-    survey = Survey(store, recipe, options, known_classes, is_extension)
+) -> ScanSurvey:
+    survey = ScanSurvey(store, recipe, options, known_classes, is_extension)
     _check_site_names(survey)
     layouts = {site: _layout(store, site) for site in store.sites}
     listed = _read_given_tables(survey, layouts)
@@ -73,7 +73,7 @@ def survey_sources(
     return survey
 
 
-def _check_site_names(survey: Survey) -> None:
+def _check_site_names(survey: ScanSurvey) -> None:
     sites = survey.store.sites
     if not survey.is_extension and (unknown := sorted(survey.recipe.sites.keys() - sites.keys())):
         raise InputError(
@@ -116,7 +116,7 @@ def _layout(store: Store, site: str) -> Layout:
     )
 
 
-def _read_given_tables(survey: Survey, layouts: dict[str, Layout]) -> list[Entry]:
+def _read_given_tables(survey: ScanSurvey, layouts: dict[str, Layout]) -> list[Entry]:
     """A table serves the source that it lies in or, with one for each, the one in its position."""
     paths, sources = survey.options.labels, survey.store.sites
     entries: list[Entry] = []
@@ -124,7 +124,7 @@ def _read_given_tables(survey: Survey, layouts: dict[str, Layout]) -> list[Entry
         sites = [site for site in sources if path.resolve().is_relative_to(sources[site].resolve())]
         if not sites:
             sites = [list(sources)[position]] if len(paths) == len(sources) else list(sources)
-        table = Table.of(path, str(path), survey.options)
+        table = LabelTable.of(path, str(path), survey.options)
         if table is None:
             raise InputError(
                 f"{path} has no heading row that names the images and their classes. Head one "
@@ -144,7 +144,9 @@ def _read_given_tables(survey: Survey, layouts: dict[str, Layout]) -> list[Entry
     return _without_overlap(entries)
 
 
-def _read(survey: Survey, table: Table, layout: Layout) -> tuple[list[Entry], list[Omission]]:
+def _read(
+    survey: ScanSurvey, table: LabelTable, layout: Layout
+) -> tuple[list[Entry], list[Omission]]:
     found = read_label_table(table, layout, survey.recipe.carried_columns, survey.options)
     column = survey.options.patient_column
     if column and len(survey.store.sites) == 1 and not table.heading([column]):
@@ -165,7 +167,7 @@ def _without_overlap(entries: list[Entry]) -> list[Entry]:
     return entries
 
 
-def _unlisted(survey: Survey, site: str, layout: Layout) -> list[Entry]:
+def _unlisted(survey: ScanSurvey, site: str, layout: Layout) -> list[Entry]:
     """The entries of a source that no `--labels` table describes. Its own files may."""
     store = survey.store
     plain = [Entry(name, masks=masks) for name, masks in layout.masks.items()]
@@ -202,7 +204,7 @@ def _with_folders_class(entry: Entry, label: str | None) -> Entry:
 
 
 def _read_own_tables(
-    survey: Survey, site: str, layout: Layout
+    survey: ScanSurvey, site: str, layout: Layout
 ) -> tuple[list[Entry], list[Omission]]:
     """The tables inside the source. Those that name patients are preferred to the others."""
     entries, omissions = [], []
@@ -215,7 +217,7 @@ def _read_own_tables(
     return _without_overlap(entries), omissions
 
 
-def _own_tables(survey: Survey, site: str, scratch: Path) -> Iterator[Table]:
+def _own_tables(survey: ScanSurvey, site: str, scratch: Path) -> Iterator[LabelTable]:
     store = survey.store
     for number, name in enumerate(store.tables):
         if store.site_of(name) != site:
@@ -225,11 +227,13 @@ def _own_tables(survey: Survey, site: str, scratch: Path) -> Iterator[Table]:
             path = scratch / str(number) / posixpath.basename(name)
             path.parent.mkdir()
             path.write_bytes(store.read(name))
-        if table := Table.of(path, name, survey.options):
+        if table := LabelTable.of(path, name, survey.options):
             yield table
 
 
-def _with_classes(survey: Survey, entries: list[Entry], *, explained: bool = False) -> list[Entry]:
+def _with_classes(
+    survey: ScanSurvey, entries: list[Entry], *, explained: bool = False
+) -> list[Entry]:
     """Entries that have no class get one from their names, if those give any."""
     options, store = survey.options, survey.store
     if not entries or any(entry.label for entry in entries) or survey.recipe.mask_classes:
@@ -251,7 +255,7 @@ def _pattern_takes_folders(pattern: re.Pattern[str] | None, names: Sequence[str]
     return any(match and 0 <= match.start(1) <= match.string.rfind("/") for match in matches)
 
 
-def _with_patients_and_splits(survey: Survey, entries: list[Entry]) -> Iterator[Entry]:
+def _with_patients_and_splits(survey: ScanSurvey, entries: list[Entry]) -> Iterator[Entry]:
     pattern = survey.options.patient_pattern
     names = [survey.store.within_site(entry.name) for entry in entries]
     matches = [pattern.search(name) if pattern else None for name in names]
@@ -272,7 +276,7 @@ def _with_patients_and_splits(survey: Survey, entries: list[Entry]) -> Iterator[
         )
 
 
-def _omit_the_rest(survey: Survey, layout: Layout, entries: Sequence[Entry]) -> None:
+def _omit_the_rest(survey: ScanSurvey, layout: Layout, entries: Sequence[Entry]) -> None:
     used = {name for entry in entries for name in (entry.name, *entry.masks)}
     used.update(each.name for each in survey.omissions)
     has_table = any(entry.line for entry in entries)
@@ -285,7 +289,7 @@ def _omit_the_rest(survey: Survey, layout: Layout, entries: Sequence[Entry]) -> 
     survey.omissions += [Omission(name, why) for name, why in reasons.items() if name not in used]
 
 
-def _check_options_had_effect(survey: Survey) -> None:
+def _check_options_had_effect(survey: ScanSurvey) -> None:
     """A pattern or a heading that fits nothing is mistyped, and must not pass in silence."""
     options, entries = survey.options, survey.entries
     sources = {patient.source for entry in entries for patient in entry.patients}

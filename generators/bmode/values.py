@@ -10,12 +10,12 @@ from ..plan import Row
 from ..splits.groups import join, varies_within
 from ..splits.scan_groups import Grouping, pairs_sharing_any
 from .earlier import Earlier
-from .roster import Item, Roster
+from .roster import Item, ScanRoster
 from .store import Store
 
 
 def row_values(
-    roster: Roster,
+    roster: ScanRoster,
     grouping: Grouping,
     earlier: Earlier,
     store: Store,

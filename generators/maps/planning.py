@@ -12,7 +12,7 @@ from ...schemas.errors import InputError
 from ...schemas.manifest import LeftOut, Provenance
 from ...schemas.maps import MapsDetails, MapsRecipe, map_columns
 from ...schemas.recipe import SPLITS
-from ..exclusions import Exclusions
+from ..exclusions import NO_EXCLUSIONS, Exclusions
 from ..plan import Plan, Row, digest
 from ..previous import Previous, whole_and_parts
 from ..renaming import earlier_files, note_kept_copies, require_earlier_files
@@ -25,8 +25,6 @@ from .mixing import Ranges
 from .reader import MapReader
 from .selection import open_stacks, withdrawn_maps
 from .stacks import MapStack
-
-NO_EXCLUSIONS = Exclusions()
 
 
 def plan_maps(

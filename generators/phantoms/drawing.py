@@ -15,7 +15,7 @@ from .codes import FAT, SKIN, WATER, Codes
 
 
 @dataclass(frozen=True)
-class Placement:
+class SectionOnGrid:
     """Where a section lies on the grid. Lengths are in the unit of its voxel size."""
 
     codes: Codes

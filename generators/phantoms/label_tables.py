@@ -18,7 +18,7 @@ OWN_TABLE = "recipe"
 MAX_LISTED_LABELS = 64
 
 
-class Collection(NamedTuple):
+class KnownCollection(NamedTuple):
     signature: frozenset[int]
     """Labels that each of its volumes holds, and that no other numbering is known to hold."""
     credit: Credit | None = None
@@ -26,7 +26,7 @@ class Collection(NamedTuple):
 
 COLLECTIONS = {
     # Anybody's labels may run from 2 to 5, so a volume also needs the shape of one of its cases.
-    "oa-breast": Collection(
+    "oa-breast": KnownCollection(
         frozenset({3, 4}),
         Credit(
             name="OA-Breast",
@@ -37,7 +37,7 @@ COLLECTIONS = {
         ),
     ),
     # The collection's simple maps have only 1 above zero, and there it means fat.
-    "pelicano": Collection(
+    "pelicano": KnownCollection(
         frozenset({-2, 1, 2, 3, 4, 5, 6, 7}),
         Credit(
             name="MRI-derived breast models",
@@ -46,7 +46,7 @@ COLLECTIONS = {
             "19(5):e0302974 (2024), doi:10.1371/journal.pone.0302974",
         ),
     ),
-    "victre": Collection(
+    "victre": KnownCollection(
         frozenset({1, 2, 29}),
         Credit(
             name="VICTRE breast model",
@@ -55,7 +55,7 @@ COLLECTIONS = {
             "Open 1(7):e185474 (2018), doi:10.1001/jamanetworkopen.2018.5474",
         ),
     ),
-    "synthetic": Collection(frozenset({211, 213})),
+    "synthetic": KnownCollection(frozenset({211, 213})),
 }
 
 

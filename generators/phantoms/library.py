@@ -10,7 +10,7 @@ from ..readers.listing import SourceFile
 from ..world import World
 from .codes import Codes
 from .section import unpack
-from .survey import Survey, survey_volume
+from .survey import VolumeSurvey, survey_volume
 
 MEMORY_BYTES = 32 * 2**20
 
@@ -30,13 +30,13 @@ class Library:
         excluded: Collection[str],
         recipe: PhantomsRecipe,
         world: World,
-    ) -> list[Survey]:
+    ) -> list[VolumeSurvey]:
         """Call on every rank. Each volume is read by one rank, which sends its sections to all.
 
         An excluded file is read only so that its copies can be recognised, and may be unreadable.
         """
 
-        def read(file: SourceFile) -> tuple[int, Survey] | None:
+        def read(file: SourceFile) -> tuple[int, VolumeSurvey] | None:
             try:
                 survey, packed = survey_volume(file, recipe)
             except InputError:
@@ -50,12 +50,12 @@ class Library:
         world.on_each(lambda: self._exchange(found, world))
         return [survey for _, survey in found]
 
-    def codes(self, survey: Survey, number: int) -> Codes:
+    def codes(self, survey: VolumeSurvey, number: int) -> Codes:
         start = int(survey.sections["end"][number - 1]) if number else 0
         section = survey.sections[number]
         return unpack(self._read(survey, start, int(section["end"])), tuple(section["shape"]))
 
-    def _exchange(self, found: Sequence[tuple[int, Survey]], world: World) -> None:
+    def _exchange(self, found: Sequence[tuple[int, VolumeSurvey]], world: World) -> None:
         failure = None
         for reader, survey in found:
             if not (world.comm and survey.sections.size):
@@ -71,7 +71,7 @@ class Library:
         if failure:
             raise failure
 
-    def _add(self, survey: Survey, packed: bytes) -> None:
+    def _add(self, survey: VolumeSurvey, packed: bytes) -> None:
         if survey.digest in self._starts:
             return
         try:
@@ -86,6 +86,6 @@ class Library:
         self._starts[survey.digest] = self._size
         self._size += len(packed)
 
-    def _read(self, survey: Survey, start: int, end: int) -> bytes:
+    def _read(self, survey: VolumeSurvey, start: int, end: int) -> bytes:
         self._store.seek(self._starts[survey.digest] + start)
         return self._store.read(end - start)

@@ -13,7 +13,7 @@ from ...schemas.medium import SOUND_SPEED
 from ...schemas.phantoms import PhantomsDetails, PhantomsRecipe, phantom_columns, tissue_column_name
 from ...schemas.recipe import SPLITS, TUMOR_SPLIT
 from ...schemas.tissues import LABEL_TABLES, Tissue
-from ..exclusions import Exclusions
+from ..exclusions import NO_EXCLUSIONS, Exclusions
 from ..plan import Plan, digest
 from ..previous import POSITION, Previous, is_excluded, whole_and_parts
 from ..renaming import check_parts_exist
@@ -24,13 +24,12 @@ from .label_tables import COLLECTIONS
 from .library import Library
 from .order import RowOrder
 from .row_maker import PhantomRows
-from .selection import Selection, select_volumes
+from .selection import VolumeSelection, select_volumes
 from .sources import stem_of
-from .survey import Survey
+from .survey import VolumeSurvey
 from .twins import Twin, choose_twins
 
 MIN_SECTIONS_TO_SPLIT = 10
-NO_EXCLUSIONS = Exclusions()
 
 
 def plan_phantoms(
@@ -110,7 +109,7 @@ def plan_phantoms(
     )
 
 
-def _sections_of(survey: Survey, subject: str) -> Sections:
+def _sections_of(survey: VolumeSurvey, subject: str) -> Sections:
     return Sections(
         stem=stem_of(survey.file.name),
         subject=subject,
@@ -181,7 +180,7 @@ def _upright_test_rows(
 
 
 def _tissues_in_use(
-    recipe: PhantomsRecipe, surveys: Sequence[Survey], previous: Previous | None
+    recipe: PhantomsRecipe, surveys: Sequence[VolumeSurvey], previous: Previous | None
 ) -> dict[str, Tissue]:
     """The recipe's tissues, and any other that a volume holds or an earlier version records."""
     columns = {column.name for column in previous.manifest.columns} if previous else set()
@@ -194,7 +193,7 @@ def _tissues_in_use(
 
 
 def _details(
-    selection: Selection,
+    selection: VolumeSelection,
     volumes: Sequence[Sections],
     parts: Partition,
     orders: Mapping[str, RowOrder],

@@ -18,11 +18,11 @@ from ...schemas.tissues import Tissue
 from ..maps.mixing import Map, Ranges, averaged
 from ..plan import Row, seeded_rng
 from .codes import code_names
-from .drawing import Placement
+from .drawing import SectionOnGrid
 from .draws import quantile_function, texture
 from .library import Library
 from .order import RowOrder
-from .survey import Survey
+from .survey import VolumeSurvey
 from .twins import Twins
 
 TissueValues = dict[Property, dict[str, float]]
@@ -35,7 +35,7 @@ class PhantomRows:
     """Those that the rows record."""
     ranges: Ranges
     library: Library
-    sections: Sequence[tuple[Survey, int]]
+    sections: Sequence[tuple[VolumeSurvey, int]]
     """Each section's volume and its number there. Orders and twins index this."""
     groups: Sequence[str]
     orders: Mapping[str, RowOrder]
@@ -89,7 +89,7 @@ class PhantomRows:
 
     def _row(
         self, split: str, index: int, chosen: int, is_repeat: bool
-    ) -> tuple[Row, Placement, TissueValues]:
+    ) -> tuple[Row, SectionOnGrid, TissueValues]:
         recipe = self.recipe
         survey, number = self.sections[chosen]
         section = survey.sections[number]
@@ -98,7 +98,7 @@ class PhantomRows:
         pose = bool(rng.integers(2)), rng.uniform(0, 360)
         flipped, rotation_deg = pose if split == "train" or is_repeat else (False, 0.0)
         codes, circle = self.library.codes(survey, number), tuple(section["circle"].tolist())
-        placement = Placement(codes, survey.pixel_size, circle, recipe, flipped, rotation_deg)
+        placement = SectionOnGrid(codes, survey.pixel_size, circle, recipe, flipped, rotation_deg)
         values = self._tissue_values(rng)
 
         has_tumor = bool(section["has_tumor"])
@@ -130,7 +130,7 @@ class PhantomRows:
         }
 
     def _maps(
-        self, placement: Placement, values: TissueValues, rng: np.random.Generator
+        self, placement: SectionOnGrid, values: TissueValues, rng: np.random.Generator
     ) -> dict[Property, Map]:
         acquisition = self.recipe.acquisition
 
@@ -153,7 +153,7 @@ class PhantomRows:
         of_name = {"water": water, "chest": water, "transition": transition, **of_tissue}
         return np.array([of_name[name] for name in code_names(self.recipe)], dtype=np.float32)
 
-    def _share(self, placement: Placement, counts: Callable[[str], bool]) -> Map:
+    def _share(self, placement: SectionOnGrid, counts: Callable[[str], bool]) -> Map:
         """How much of each node is made of the tissues that count."""
         return placement.draw(np.array([*map(counts, code_names(self.recipe))], dtype=np.float32))
 

@@ -25,12 +25,12 @@ from ..splits.volume_splits import earlier_details, earlier_volumes
 from ..world import World
 from .library import Library
 from .sources import find_volumes, whose_volumes
-from .survey import MIN_DIAMETER_VOXELS, Survey
+from .survey import MIN_DIAMETER_VOXELS, VolumeSurvey
 
 
 @dataclass(frozen=True)
-class Selection:
-    surveys: Sequence[Survey]
+class VolumeSelection:
+    surveys: Sequence[VolumeSurvey]
     """Distinct volumes that have sections."""
     cohort: Cohort
     left_out: Sequence[LeftOut]
@@ -45,7 +45,7 @@ def select_volumes(
     world: World,
     previous: Previous | None,
     exclude: Exclusions,
-) -> Selection:
+) -> VolumeSelection:
     """Find the volumes, read them into the library, and tell whose they are. Call on every rank."""
     found, passed_over = world.on_root(lambda: find_volumes(sources))
     files = under_earlier_names(found, previous)
@@ -103,11 +103,14 @@ def select_volumes(
     if len(left_out) == len(wanted):
         raise InputError(f"No volume can be used. {left_out[0].source}: {left_out[0].reason}.")
     usable = [surveys[name] for name in wanted if name not in reasons]
-    return Selection(usable, cohort, left_out, excluded, dict(sorted(fingerprints.items())))
+    return VolumeSelection(usable, cohort, left_out, excluded, dict(sorted(fingerprints.items())))
 
 
 def _with_stacked_images(
-    people: People, surveys: Mapping[str, Survey], earlier: PhantomsDetails | None, world: World
+    people: People,
+    surveys: Mapping[str, VolumeSurvey],
+    earlier: PhantomsDetails | None,
+    world: World,
 ) -> dict[str, str]:
     """Take plainly numbered label images for one person's slices, if neighbours look alike."""
     images = [name for name in people.numbered if surveys[name].is_image]
@@ -125,7 +128,7 @@ def _with_stacked_images(
 
 
 def _unusable(
-    surveys: Sequence[Survey], withdrawn: Collection[str], old: Collection[str]
+    surveys: Sequence[VolumeSurvey], withdrawn: Collection[str], old: Collection[str]
 ) -> tuple[dict[str, str], list[tuple[str, str]]]:
     """Why each volume that gives no rows is left out, and the pairs of volumes that are copies."""
     same: dict[str, str] = {}
@@ -144,7 +147,7 @@ def _unusable(
     return reasons, copies
 
 
-def _why_empty(survey: Survey) -> str:
+def _why_empty(survey: VolumeSurvey) -> str:
     if survey.dropped["too_wide"]:
         return "at its true size, no slice fits in the scanner"
     if survey.is_image:

@@ -44,7 +44,7 @@ SECTION_FIELDS = np.dtype(
 
 
 @dataclass(frozen=True)
-class Survey:
+class VolumeSurvey:
     file: SourceFile
     table: str
     """The name of the label table, or `recipe`."""
@@ -74,7 +74,7 @@ class Survey:
         return self.file.name + ("" if self.is_image else place)
 
 
-def survey_volume(file: SourceFile, recipe: PhantomsRecipe) -> tuple[Survey, bytes]:
+def survey_volume(file: SourceFile, recipe: PhantomsRecipe) -> tuple[VolumeSurvey, bytes]:
     """What the volume holds, and the packed codes of its sections, one after another."""
     with open_volume(file, recipe) as opened:
         surface = measure_surface(opened, water_labels(recipe))
@@ -105,7 +105,7 @@ def survey_volume(file: SourceFile, recipe: PhantomsRecipe) -> tuple[Survey, byt
         _check_true_size(volume, breasts, recipe)
     kept, dropped = _select(breasts, pixel_size, recipe, is_image=volume.is_image)
     packed = b"".join(section.packed for _, section in kept)
-    survey = Survey(
+    survey = VolumeSurvey(
         file=file,
         table=table_name,
         origin=origin,

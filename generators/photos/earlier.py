@@ -8,7 +8,7 @@ from ...schemas.errors import InputError
 from ...schemas.photos import PhotosDetails
 from ..previous import Previous
 from .attribution import Attribution
-from .survey import Survey, short_checksum
+from .survey import PhotoSurvey, short_checksum
 
 
 class OldPhoto(NamedTuple):
@@ -45,7 +45,7 @@ class EarlierPhotos:
     def kept_rows(self) -> Counter[str]:
         return Counter(photo.split for photo in self.kept for _ in range(photo.rows))
 
-    def locate(self, survey: Survey) -> bool:
+    def locate(self, survey: PhotoSurvey) -> bool:
         """Find the photos' files by their bytes. False if more files must be examined for that.
 
         Call this after each step of the survey, since a renamed file can lie anywhere in its order.
@@ -78,7 +78,7 @@ class EarlierPhotos:
         }
         return True
 
-    def reusable(self, split: str, survey: Survey) -> list[tuple[OldPhoto, int]]:
+    def reusable(self, split: str, survey: PhotoSurvey) -> list[tuple[OldPhoto, int]]:
         """The split's photos and their files, from the one with the fewest rows."""
         files = {
             photo: number

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...schemas.errors import SonosetError
 from ...schemas.photos import PhotosDetails, PhotosRecipe, photo_columns
-from ..exclusions import Exclusions
+from ..exclusions import NO_EXCLUSIONS, Exclusions
 from ..plan import Plan, Row
 from ..previous import Previous
 from ..world import World
@@ -15,11 +15,9 @@ from .crop import Cropper
 from .earlier import EarlierPhotos
 from .mapping import RowMaker
 from .provenance import describe, notes
-from .roster import Roster
-from .selection import Selection
-from .survey import Survey
-
-_NO_EXCLUSIONS = Exclusions()
+from .roster import PhotoRoster
+from .selection import PhotoSelection
+from .survey import PhotoSurvey
 
 
 def plan_photos(
@@ -28,7 +26,7 @@ def plan_photos(
     world: World,
     *,
     previous: Previous | None = None,
-    exclude: Exclusions = _NO_EXCLUSIONS,
+    exclude: Exclusions = NO_EXCLUSIONS,
 ) -> Plan:
     """Plan a dataset whose sound-speed maps are crops of photos. Call on every rank.
 
@@ -43,15 +41,18 @@ def plan_photos(
         A plan whose rows hold `sound_speed`, of shape (N, N) in m/s, its draws and its attribution.
     """
     earlier = EarlierPhotos(previous if world.is_root else None)
-    with contextlib.closing(Survey(Cropper.of(recipe), world)) as survey, _explaining_full_disk():
+    with (
+        contextlib.closing(PhotoSurvey(Cropper.of(recipe), world)) as survey,
+        _explaining_full_disk(),
+    ):
         survey.list_files(sources, exclude, [photo.name for photo in earlier.photos])
-        selection = Selection(recipe, survey, earlier)
+        selection = PhotoSelection(recipe, survey, earlier)
         while (stop := world.on_root(selection.next_stop)) > survey.examined:
             survey.examine(stop)
         allotments = world.on_root(selection.allot)
         world.on_root(lambda: survey.catalogue.attribute(sources))
         provenance, inputs_digest = world.on_root(lambda: describe(selection, allotments))
-        rosters = {split: Roster(selection.photos(split), world) for split in allotments}
+        rosters = {split: PhotoRoster(selection.photos(split), world) for split in allotments}
     # An old photo may have been excluded under the name that its file has now.
     withdrawn = {photo.name for photo in earlier.photos if not photo.rows}
     assert isinstance(provenance.details, PhotosDetails)

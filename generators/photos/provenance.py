@@ -9,10 +9,12 @@ from ...schemas.photos import PhotosDetails
 from .attribution import photo_credits
 from .catalogue import Photo
 from .earlier import OldPhoto
-from .selection import Allotment, Selection
+from .selection import Allotment, PhotoSelection
 
 
-def describe(selection: Selection, allotments: Mapping[str, Allotment]) -> tuple[Provenance, str]:
+def describe(
+    selection: PhotoSelection, allotments: Mapping[str, Allotment]
+) -> tuple[Provenance, str]:
     """The provenance, and a digest of the inputs."""
     survey, earlier = selection.survey, selection.earlier
     digest = hashlib.sha256(f"{survey.file_count} {survey.digest.hexdigest()}".encode())
@@ -79,7 +81,7 @@ def notes(details: PhotosDetails, allotments: Mapping[str, Allotment]) -> Iterat
         )
 
 
-def _altered_copies(selection: Selection) -> Iterator[LeftOut]:
+def _altered_copies(selection: PhotoSelection) -> Iterator[LeftOut]:
     """Unlike equal bytes, a likeness is a judgement, so each such copy is named."""
     catalogue, excluded = selection.survey.catalogue, set(selection.survey.excluded_numbers)
     unwanted = selection.unwanted
@@ -99,7 +101,7 @@ def _altered_copies(selection: Selection) -> Iterator[LeftOut]:
                 yield LeftOut(source=photo.name, reason=reason)
 
 
-def _inherited_leaks(selection: Selection) -> Iterator[tuple[str, str]]:
+def _inherited_leaks(selection: PhotoSelection) -> Iterator[tuple[str, str]]:
     for files in selection.members.values():
         names = sorted(photo.name for photo in selection.earlier.among(files) if photo.rows)
         yield from ((names[0], other) for other in names[1:])

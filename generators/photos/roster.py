@@ -16,7 +16,7 @@ BLOCKS_PER_MESSAGE = 64
 BYTES_IN_MEMORY = 16 * 2**20
 
 
-class Roster:
+class PhotoRoster:
     """A list of photos in compressed blocks, which move to a temporary file if they are many."""
 
     def __init__(self, photos: Iterator[Photo], world: World) -> None:

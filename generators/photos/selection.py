@@ -15,7 +15,7 @@ from ..splits.assignment import split_shares
 from ..splits.photo_groups import Numbers, PhotoDealer, lend, stage_end
 from .catalogue import Photo
 from .earlier import EarlierPhotos
-from .survey import Survey
+from .survey import PhotoSurvey
 
 HELD_OUT_PER_TRAINING_ROW = 1 / 8
 
@@ -32,10 +32,10 @@ class Allotment(NamedTuple):
     """Examined photos of its own that its rows do not need. Negative if it has borrowed some."""
 
 
-class Selection:
+class PhotoSelection:
     """Call `next_stop` after each step of the survey until it asks for no more, then `allot`."""
 
-    def __init__(self, recipe: PhotosRecipe, survey: Survey, earlier: EarlierPhotos) -> None:
+    def __init__(self, recipe: PhotosRecipe, survey: PhotoSurvey, earlier: EarlierPhotos) -> None:
         self._recipe, self.survey, self.earlier = recipe, survey, earlier
         self.shares = split_shares(recipe.validation_fraction, recipe.test_fraction)
         self._dealer = PhotoDealer(self.shares, recipe.seed, {})

@@ -35,7 +35,7 @@ class _Finding(NamedTuple):
     problem: str = ""
 
 
-class Survey:
+class PhotoSurvey:
     """The files examined so far, in a seeded order.
 
     Call `list_files` and `examine` on every rank. Only rank 0 holds the findings, except for

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import io
 
 from sonoset.generators.phantoms import plan_phantoms
-from sonoset.generators.phantoms.drawing import Placement
+from sonoset.generators.phantoms.drawing import SectionOnGrid
 from sonoset.generators.world import World
 from sonoset.schemas import PhantomsRecipe
 from support.needs import need
@@ -98,9 +98,9 @@ def upright_maps(plan):
     survey = first_survey(plan)
     return np.array(
         [
-            Placement(library.codes(survey, n), survey.pixel_size, circle, plan.rows.recipe).draw(
-                values
-            )
+            SectionOnGrid(
+                library.codes(survey, n), survey.pixel_size, circle, plan.rows.recipe
+            ).draw(values)
             for n, circle in enumerate(survey.sections["circle"])
         ]
     )

@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage, optimize
 
 from sonoset.generators.phantoms.circle import enclosing_circle
-from sonoset.generators.phantoms.drawing import Placement
+from sonoset.generators.phantoms.drawing import SectionOnGrid
 from sonoset.schemas import Acquisition, PhantomsRecipe
 
 RECIPE = PhantomsRecipe()
@@ -11,7 +11,7 @@ VALUES = np.array([0, 1, 5], dtype=np.float32)
 
 
 def place(codes, pixel_size=(1, 1), recipe=RECIPE, **pose):
-    return Placement(codes, pixel_size, enclosing_circle(codes > 0, pixel_size), recipe, **pose)
+    return SectionOnGrid(codes, pixel_size, enclosing_circle(codes > 0, pixel_size), recipe, **pose)
 
 
 @pytest.mark.parametrize("seed", range(30))

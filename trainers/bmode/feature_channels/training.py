@@ -35,7 +35,7 @@ MIN_IMAGE_SIZE = 32
 
 
 @dataclass(frozen=True)
-class Member:
+class ChannelTraining:
     """The network of one round and channel. Between epochs it is held in its checkpoint alone."""
 
     run: Run
@@ -114,7 +114,7 @@ def train_feature_channels(run: Run, images: Images, progress: Progress) -> Run:
     if pixels["bmode"].shape[-1] < MIN_IMAGE_SIZE:
         raise InputError(f"The backbones need images of at least {MIN_IMAGE_SIZE} pixels a side.")
     members = [
-        Member(run, recipe, images, fold, channel, pixels[channel])
+        ChannelTraining(run, recipe, images, fold, channel, pixels[channel])
         for fold, channel in itertools.product(range(FOLDS), CHANNELS)
     ]
     run.check_can_go_on(sum(member.checkpoint.state().steps for member in members))
@@ -143,7 +143,7 @@ def _has_room_for_an_epoch(recipe: FeatureChannelTraining, spent: Spent) -> bool
     )
 
 
-def _close_epoch(run: Run, members: list[Member], epochs: int, progress: Progress) -> Run:
+def _close_epoch(run: Run, members: list[ChannelTraining], epochs: int, progress: Progress) -> Run:
     """Record the epoch, and only then drop the weights that it has beaten."""
     images, states = members[0].images, [member.checkpoint.state() for member in members]
     history = torch.stack([member.history()[:epochs] for member in members], 1)
