@@ -42,28 +42,46 @@ not on its list."""
 # These match the whole text, in lower case and with "-" for each run of punctuation. Text that
 # only contains a licence's name may go on to restrict it.
 _SITE = r"(?:https?-)?(?:www-)?creativecommons-org"
-_PAGE = r"(?:-(?:deed|legalcode)(?:-[a-z]{2,4}){0,2})?"
+_PAGE = r"(?:-(?:deed|legalcode)(?:-[a-z]{2,4}){0,2})?(?:-ref-chooser-v1)?"
 _CREATIVE_COMMONS = re.compile(
-    rf"(?:{_SITE}-licenses|cc)-(?P<terms>by(?:-nc)?(?:-sa|-nd)?)(?:-v?(?P<version>[1-4]-[05]))?"
-    rf"(?:-(?:international|generic|unported)|(?<=\d)-(?P<country>(?!nd|nc|sa)[a-z]{{2}}))?{_PAGE}"
+    rf"(?:{_SITE}-licenses|cc)-(?P<terms>by(?:-nc)?(?:-sa|-nd)?)"
+    r"(?:-?v?(?P<version>[1-4]-0|2-[15]))?"
+    # Only the versions before 4.0 were adapted to countries.
+    r"(?:-(?:international|generic|unported)"
+    r"|(?<=[1-3]-\d)-(?P<country>igo|(?!nd|nc|sa)[a-z]{2}))?"
+    rf"{_PAGE}"
 )
-_ZERO = re.compile(rf"(?:{_SITE}-publicdomain-zero|cc-?0|cc-zero)(?:-1-0)?(?:-universal)?{_PAGE}")
+_ZERO = re.compile(
+    rf"(?:{_SITE}-publicdomain-zero|cc-?0|cc-zero)(?:-v?1-0)?(?:-universal)?"
+    rf"(?:-public-domain(?:-dedication)?)?{_PAGE}"
+)
 _PUBLIC_DOMAIN = re.compile(
     rf"public-domain(?:-mark)?(?:-1-0)?|{_SITE}-publicdomain-mark-1-0{_PAGE}"
 )
 _ABBREVIATIONS = {
-    r"^creative-commons|^cc(?=by)": "cc-",
+    r"^(?:licen[cs]ed-under-)?(?:the-|a-)?": "",
+    r"^creative-commons|^cc(?=by)|^(?=attribution-.*\d)": "cc-",
     r"attribution": "by",
     r"non-?commercial": "nc",
     r"share-?alike": "sa",
     r"no-?deriv(?:s|atives?)(?:-works)?": "nd",
-    r"-licen[cs]e$": "",
+    r"(?:-public)?-licen[cs]e(?:-version)?(?=$|-v?\d)": "",
+    r"^([al]?gpl)-?v?([23])(?:-0)?(?:-only|-or-later)?$": r"\1-\2-0",
+    r"^(odc-by|odbl|pddl)-v?1-0$": r"\1",
     r"--": "-",
 }
+_TWO_NAMES = re.compile(r"([^()]+)\(([^()]+)\)[.\s]*")
 
 
 def identify_licence(written: str) -> str:
-    """The identifier of a licence's address or name, such as "CC BY 4.0", or else `other`."""
+    """The identifier of a licence's address or name, such as "CC BY 4.0", or else `other`.
+
+    Download pages often add a second name in brackets. Both must then name the same licence.
+    """
+    if names := _TWO_NAMES.fullmatch(written):
+        first, second = map(identify_licence, names.groups())
+        if first == second:
+            return first
     words = _words(written)
     for pattern, short in _ABBREVIATIONS.items():
         words = re.sub(pattern, short, words)
@@ -77,6 +95,17 @@ def identify_licence(written: str) -> str:
     return next((each for each in _OPEN_LICENCES if _words(each) == words), OTHER)
 
 
+def stated_licence(written: str | None) -> str:
+    """The identifier of a licence that the user states, in a recipe or with `--licence`.
+
+    Beyond what `identify_licence` knows, the user may give any identifier of the Hub's, or
+    `by-permission`. No licence is `unknown`.
+    """
+    identifier = (written or "").strip().lower() or UNKNOWN
+    is_listed = identifier in HUB_LICENCES or identifier == BY_PERMISSION
+    return identifier if is_listed else identify_licence(identifier)
+
+
 def allows_derivatives(identifier: str | None) -> bool:
     """Whether the licence is known to allow publishing works that are derived from the source."""
     if match := _CREATIVE_COMMONS.fullmatch(_words(identifier or "")):
@@ -84,12 +113,12 @@ def allows_derivatives(identifier: str | None) -> bool:
     return identifier in (*_OPEN_LICENCES, PUBLIC_DOMAIN, BY_PERMISSION)
 
 
-def hub_licence_field(identifiers: Iterable[str | None]) -> str | list[str]:
+def hub_licence_field(licences: Iterable[str | None]) -> str | list[str]:
     """The value of `license` in a card's header, for sources with these licences.
 
     A licence that the Hub does not list becomes `other`, and a missing one becomes `unknown`.
     """
-    stated = {each or UNKNOWN for each in identifiers} or {UNKNOWN}
+    stated = set(map(stated_licence, licences)) or {UNKNOWN}
     valid = sorted({each if each in HUB_LICENCES else OTHER for each in stated})
     return valid if len(valid) > 1 else valid[0]
 

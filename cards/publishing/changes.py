@@ -9,6 +9,7 @@ from ...schemas.errors import InputError
 from ...schemas.manifest import CARD_NAME, DATA_FOLDER, MANIFEST_NAME
 from ..dataset.address import CONFIG_PATTERN
 from ..dataset.card_configs import HEADER_OVERRIDES, default_config, read_card
+from ..phrases import first_few
 from .release import Release, Upload
 from .root_card import Config, is_sealed, root_card
 from .snapshot import Snapshot
@@ -42,10 +43,9 @@ def plan_changes(
     own = head.own_files(release.config)
     deletions = tuple(sorted(own - release.uploads.keys()))
     if foreign := sorted(_files_in_the_way(release, head, additions, own)):
-        more = f" and {len(foreign) - 3:,} more" if len(foreign) > 3 else ""
         raise InputError(
             f"{head.repository} holds files in the way that sonoset did not write, or that were "
-            f"edited since: {', '.join(map(repr, foreign[:3]))}{more}. Nothing was changed. "
+            f"edited since: {first_few([*map(repr, foreign)])}. Nothing was changed. "
             "Move or delete them on the Hub, or choose another --config or repository."
         )
     (scratch / "root").mkdir(exist_ok=True)

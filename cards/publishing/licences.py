@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from ...schemas.errors import InputError
 from ...schemas.licences import (
     BY_PERMISSION,
-    HUB_LICENCES,
     OTHER,
     UNKNOWN,
     allows_derivatives,
     identify_licence,
+    stated_licence,
 )
 from ...schemas.manifest import Credit, Provenance
 from ..dataset import StoredDataset
+from ..phrases import counted, first_few
 
 MAX_LICENCES_SHOWN = 5
 STATED = "licence stated by the publisher"
@@ -29,8 +30,9 @@ def with_statements(
     """
     credits = list(provenance.credits or (_UNNAMED_SOURCE,))
     for statement in licences:
-        source, _, written = statement.rpartition("=")
-        identifier = _stated_identifier(written)
+        # A licence's address can hold "=" too.
+        source, separator, _ = statement.partition("://")[0].rpartition("=")
+        identifier = _stated_identifier(statement.removeprefix(source + separator))
         index = _named_credit(credits, source.strip())
         update = {"licence": identifier, "name": f"{credits[index].name} ({STATED})"}
         credits[index] = credits[index].model_copy(update=update)
@@ -61,20 +63,20 @@ def check_may_be_public(provenance: Provenance, rows: Counter[str] | None = None
     unlicensed = _unlicensed(credits)
     gaps = []
     forbidding = [
-        f"{written[:100]!r} ({count:,} rows)"
+        f"{written[:100]!r} ({counted(count, 'row')})"
         for written, count in (rows or Counter()).most_common()
         if not allows_derivatives(identify_licence(written))
     ] or [
         f"{credit.licence!r} (of {credit.name!r})"
         for credit in credits
-        if credit not in unlicensed and not allows_derivatives(credit.licence)
+        if credit not in unlicensed and not allows_derivatives(stated_licence(credit.licence))
     ]
     if forbidding:
         gaps.append(
             "every row is derived from its source, and these licences forbid that or are not "
-            f"known to allow it: {_some(forbidding)} (keep it private, or make it again and leave "
-            "those sources out with --exclude; for a source that has no licence and whose owner "
-            f"agrees, give --licence {BY_PERMISSION})"
+            f"known to allow it: {first_few(forbidding, MAX_LICENCES_SHOWN)} "
+            "(keep it private, or make it again and leave those sources out with --exclude; if a "
+            "licence is only spelled unusually, write its identifier there, such as cc-by-4.0)"
         )
     if provenance.unattributed_photos and not provenance.details.stated_attribution:
         gaps.append(
@@ -92,11 +94,9 @@ def check_may_be_public(provenance: Provenance, rows: Counter[str] | None = None
 
 
 def _stated_identifier(written: str) -> str:
-    identifier = written.strip().lower()
-    if identifier in {*HUB_LICENCES, BY_PERMISSION} - {UNKNOWN}:
+    identifier = stated_licence(written)
+    if identifier not in (OTHER, UNKNOWN) or written.strip().lower() == OTHER:
         return identifier
-    if (recognised := identify_licence(written)) != OTHER:
-        return recognised
     raise InputError(
         f"--licence does not know {written!r}. Give an identifier such as cc-by-4.0 or cc0-1.0, or "
         f"{BY_PERMISSION} if the source's owner allows you to publish derivatives."
@@ -116,13 +116,8 @@ def _named_credit(credits: list[Credit], source: str) -> int:
 
 
 def _unlicensed(credits: Sequence[Credit]) -> list[Credit]:
-    return [credit for credit in credits if credit.licence in (None, "", UNKNOWN)]
+    return [credit for credit in credits if stated_licence(credit.licence) == UNKNOWN]
 
 
 def _names(credits: Sequence[Credit]) -> str:
     return ", ".join(repr(credit.name) for credit in credits)
-
-
-def _some(items: Sequence[str]) -> str:
-    more = f" and {len(items) - MAX_LICENCES_SHOWN:,} more" if items[MAX_LICENCES_SHOWN:] else ""
-    return ", ".join(items[:MAX_LICENCES_SHOWN]) + more

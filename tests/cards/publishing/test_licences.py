@@ -154,3 +154,16 @@ def test_a_dataset_without_credits_has_no_licence():
     check_may_be_public(stated)
     with pytest.raises(InputError, match="every source has one"):
         with_statements(stated, ["cc0-1.0"], None)
+
+
+@pytest.mark.parametrize("written", ["CC0", "MIT", "Apache 2.0", "Public domain", "By-Permission"])
+def test_a_recipe_may_name_its_licence_as_the_option_may(written):
+    check_may_be_public(Provenance(credits=(Credit(name="Ours", licence=written),)))
+    check_may_be_public(with_statements(Provenance(), [written], None))
+
+
+def test_an_unknown_licence_in_a_recipe_can_be_stated_by_its_address():
+    provenance = Provenance(credits=(Credit(name="Ours", licence="Unknown"),))
+    address = "https://creativecommons.org/licenses/by/4.0/?ref=chooser-v1"
+    for statement in (address, f"ours={address}"):
+        assert with_statements(provenance, [statement], None).credits[0].licence == "cc-by-4.0"
