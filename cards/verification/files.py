@@ -11,6 +11,7 @@ from ...schemas.progress import Progress
 from ..dataset import StoredDataset
 from ..dataset.card_update import current_manifest_name
 from ..dataset.stores import FolderStore, HubStore
+from ..phrases import first_few
 
 DOWNLOAD_THREADS = 8
 
@@ -55,10 +56,7 @@ def unlisted_files(manifest: Manifest, listing: Sequence[str]) -> tuple[list[str
     stale = [path for path in unlisted if is_in_data(path)]
     problems = [f"{path} is a stale extra shard: the manifest does not list it." for path in stale]
     others = [path for path in unlisted if not is_in_data(path)]
-    if not others:
-        return problems, []
-    more = f" and {len(others) - 3:,} more" if len(others) > 3 else ""
-    return problems, [f"Not part of the dataset: {', '.join(others[:3])}{more}."]
+    return problems, [f"Not part of the dataset: {first_few(others)}."] if others else []
 
 
 def interrupted_update(dataset: StoredDataset) -> list[str]:

@@ -15,6 +15,7 @@ from .row_table import CONTENT, PARTS_OF_SPLITS, SHARD, SIDE, place_of
 
 MAX_EXAMPLES = 3
 
+_PAPER = "Overlap under the paper's protocol: "
 _PEOPLE_AND_COPIES = ("patient", "duplicate_group")
 
 
@@ -42,15 +43,10 @@ def leak_findings(table: pa.Table, recipe: Recipe, lineage: Lineage) -> tuple[li
     notes = []
     if not _forbids_equal_content(recipe) and (shared := len(_straddling(table, CONTENT, SIDE))):
         notes.append(f"{shared:,} maps or images lie in more than one split, exactly equal.")
-    if not allows_overlap(recipe):
-        return problems, notes
-    notes = [*(_overlap(table, "group", side) for side in _sides(table)), *notes]
+    if allows_overlap(recipe):
+        notes = [*(_PAPER + _overlap(table, "group", side) for side in _sides(table)), *notes]
     if isinstance(recipe, PhantomsRecipe):
-        # There a group is one section, and the overlap is between its neighbours in the volume.
-        volumes = pa.array(
-            [whole_and_parts(each or "")[-1] for each in table["source"].to_pylist()]
-        )
-        notes.append(_overlap(table.append_column("volume", volumes), "volume", SIDE))
+        notes += _shared_volumes(table, recipe)
     return problems, notes
 
 
@@ -80,6 +76,17 @@ def with_retired(table: pa.Table, lineage: Lineage) -> pa.Table:
     ]
     schema = pa.schema([field.with_nullable(True) for field in table.schema])
     return pa.concat_tables([pa.Table.from_pylist(retired, schema), table.cast(schema)])
+
+
+def _shared_volumes(table: pa.Table, recipe: PhantomsRecipe) -> list[str]:
+    """Where a group is a section or a block of them, one breast can lie in several splits."""
+    volumes = [whole_and_parts(each or "")[-1] for each in table["source"].to_pylist()]
+    table = table.append_column("volume", pa.array(volumes))
+    overlap = _overlap(table, "volume", SIDE)
+    if allows_overlap(recipe):
+        return [_PAPER + overlap]
+    is_shared = len(_straddling(table, "volume", SIDE)) > 0
+    return [f"The splits are not by person: {overlap}"] if is_shared else []
 
 
 def _forbids_equal_content(recipe: Recipe) -> bool:
@@ -126,6 +133,6 @@ def _overlap(table: pa.Table, key: str, side: str) -> str:
     rows = pc.sum(pc.is_in(table[key], shared)).as_py()
     distinct = pc.count_distinct(table[key]).as_py()
     return (
-        f"Overlap under the paper's protocol: {len(shared):,} of {distinct:,} {key}s lie in more "
+        f"{len(shared):,} of {distinct:,} {key}s lie in more "
         f"than one {side.strip('<>')}, with {rows:,} of {len(table):,} rows."
     )

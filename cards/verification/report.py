@@ -15,8 +15,11 @@ class Verification:
     """A dataset that passed."""
 
     name: str
+    """The dataset's name."""
     rows: int
+    """How many rows were checked, which is all of them."""
     shards: int
+    """How many Parquet files hold them."""
     resimulated: int = 0
     """How many rows were solved again from their maps."""
     engine: str | None = None

@@ -23,7 +23,7 @@ from .report import Verification, VerificationError, one_line
 from .resimulation import Resimulator, sample_rows
 from .row_table import Digester, row_table
 from .shards import ShardCheck, check_shard
-from .versions import version_findings
+from .versions import check_order, version_findings
 
 Address = str | Path | StoredDataset
 
@@ -61,11 +61,8 @@ def verify(
         raise InputError("Give --sample a count of 0 or more, or give --all, but not both.")
     dataset = _open(address, world)
     earlier = None if against is None else _open(against, world)
-    if earlier and earlier.manifest.kind != dataset.manifest.kind:
-        raise InputError(
-            f"{dataset.name} is a {dataset.manifest.kind} dataset and {earlier.name} a "
-            f"{earlier.manifest.kind} one, so neither is a version of the other."
-        )
+    if earlier:
+        check_order(dataset, earlier)
     rows = sum(dataset.manifest.splits.values())
     resimulator, sampled = _plan_solves(dataset, rows if all_rows else sample, seed, solver, world)
     files, problems, notes = world.on_root(lambda: _check_files(dataset, world))

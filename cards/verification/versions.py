@@ -6,10 +6,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...generators.previous import is_excluded
+from ...schemas.errors import InputError
 from ...schemas.scattering import ScatteringRecipe
 from ..dataset import StoredDataset
+from ..phrases import counted
 from .leaks import MAX_EXAMPLES, leaks, with_retired
 from .row_table import CONTENT, NUMBER, SHARD, SIDE, place_of
+
+
+def check_order(new: StoredDataset, old: StoredDataset) -> None:
+    """Refuse, before any row is read, a pair of which `old` cannot be the earlier version."""
+    if new.manifest.kind != old.manifest.kind:
+        raise InputError(
+            f"{new.name} is a {new.manifest.kind} dataset and {old.name} a {old.manifest.kind} "
+            "one, so neither is a version of the other."
+        )
+    if _extends(old, new) and old.manifest.content_digest != new.manifest.content_digest:
+        raise InputError(
+            f"{old.name} extends {new.name}, so they are the wrong way round. Give the later "
+            "version first, and the earlier one to --against."
+        )
 
 
 def version_findings(
@@ -28,16 +44,29 @@ def version_findings(
         *_reused_ids(new_table, old_table, old),
         *leaks(_both_versions(new_table, old_table, old), new.recipe),
     ]
-    parent = new.manifest.lineage.extends
-    is_parent = parent is not None and parent.content_digest == old.manifest.content_digest
-    if not is_parent and problems:
-        extends = f"It extends {parent.name}" if parent else "It was not made with --extend"
-        problems.insert(0, f"It is not a later version of this {old.name}. {extends}.")
+    if problems and not _extends(new, old):
+        problems.insert(0, _relation(new, old))
     summary = (
-        f"Against {old.name}: {len(kept):,} rows are unchanged, {len(gone):,} are excluded and "
-        f"{len(new_table) - len(kept):,} are new. Nothing lies in another split or fold."
+        f"Against {old.name}: {counted(len(kept), 'row')} unchanged, {len(gone):,} excluded and "
+        f"{len(new_table) - len(kept):,} new. Nothing lies in another split or fold."
     )
     return problems, [summary]
+
+
+def _extends(new: StoredDataset, old: StoredDataset) -> bool:
+    """Whether `new` was made from exactly the rows of `old`, by `--extend`."""
+    parent = new.manifest.lineage.extends
+    return parent is not None and parent.content_digest == old.manifest.content_digest
+
+
+def _relation(new: StoredDataset, old: StoredDataset) -> str:
+    """A manifest names only its parent, so `old` may still be an ancestor of an extension."""
+    if parent := new.manifest.lineage.extends:
+        return (
+            f"It extends {parent.name}, whose rows are not those of this {old.name}. The "
+            f"differences below are faults only if {old.name} is a still earlier version."
+        )
+    return f"It was not made with --extend, so it is no later version of {old.name}."
 
 
 def _located_in(dataset: StoredDataset, table: pa.Table) -> pa.Table:
@@ -66,7 +95,7 @@ def _lost_rows(gone: pa.Table, new: StoredDataset) -> Iterator[str]:
     for line in gone.take(pa.array(lost[:MAX_EXAMPLES], pa.int64())).to_pylist():
         yield (
             f"{place_of(line)} is not in {new.name}, and its source was not excluded "
-            f"({len(lost):,} such rows)."
+            f"({counted(len(lost), 'such row')})."
         )
 
 
@@ -80,7 +109,7 @@ def _changed_rows(kept: pa.Table, successors: pa.Table, old_name: str) -> Iterat
         for line in changed.slice(0, 1).to_pylist():
             yield (
                 f"{place_of(line)}: its {name.strip('<>')} is not as in {old_name} "
-                f"({len(changed):,} such rows)."
+                f"({counted(len(changed), 'such row')})."
             )
 
 

@@ -60,10 +60,13 @@ def verify(
 
 
 def print_verification(result: "Verification") -> None:
+    from ...cards.phrases import counted
+
     for note in result.notes:
         print(note)
     if result.engine:
         how = f" with {result.engine}; the largest difference is {result.largest_difference:.1e}"
         count = result.resimulated
-        print(f"{count} of {result.rows} re-solved{how if count else ''}.")
-    print(f"{result.name} verifies: {result.rows:,} rows in {result.shards:,} shards.")
+        print(f"{count:,} of {result.rows:,} re-solved{how if count else ''}.")
+    rows, shards = counted(result.rows, "row"), counted(result.shards, "shard")
+    print(f"{result.name} verifies: {rows} in {shards}.")

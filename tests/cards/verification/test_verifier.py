@@ -135,6 +135,15 @@ def test_phantoms_under_the_papers_protocol_report_their_shared_volumes(tmp_path
     assert "1 of 1 volumes lie in more" in verify(tmp_path / "breast", sample=0).notes[-1]
 
 
+def test_phantoms_that_are_split_in_blocks_report_their_shared_volumes_too(tmp_path):
+    counts = {"train": 2, "validation": 1, "test": 1, "test_tumor": 0}
+    recipe = PhantomsRecipe(acquisition=SMALL_RING, labels="oa-breast", **counts)
+    generate(recipe, [save(tmp_path / "volumes", "a.npy", dome((120, 40, 40)))], tmp_path / "a")
+    assert verify(tmp_path / "a", sample=0).notes[-1] == (
+        "The splits are not by person: 1 of 1 volumes lie in more than one split, with 4 of 4 rows."
+    )
+
+
 def test_an_equal_section_of_two_phantoms_is_only_reported(tmp_path):
     counts = {"train": 0, "validation": 1, "test": 1, "test_tumor": 0}
     generate(PhantomsRecipe(acquisition=SMALL_RING, **counts), "synthetic", tmp_path)

@@ -65,7 +65,7 @@ def change_lineage(folder, **changes):
 @pytest.mark.parametrize(("name", "added"), [("v2", 6), ("v3", 12)])
 def test_a_later_version_passes_against_an_earlier_one(versions, name, added):
     (note,) = verify(versions / name, against=versions / "v1", sample=0).notes
-    assert note.startswith(f"Against v1: 5 rows are unchanged, 1 are excluded and {added} are new.")
+    assert note.startswith(f"Against v1: 5 rows unchanged, 1 excluded and {added} new.")
 
 
 def test_the_card_names_the_version_that_it_extends(versions):
@@ -84,8 +84,13 @@ def test_an_unrelated_dataset_is_no_later_version(versions, small_bmode):
     assert "It was not made with --extend" in found
     assert "its sound_speed is not as in v1 (6 such rows)" in found
     assert "is not in v1, and its source was not excluded" in problems(
-        versions / "v1", versions / "v2"
+        versions / "v1", versions / "v3"
     )
+    assert "It extends v2, whose rows are not those of this other." in problems(
+        versions / "v3", versions / "other"
+    )
+    with pytest.raises(InputError, match="v2 extends v1, so they are the wrong way round"):
+        verify(versions / "v1", against=versions / "v2")
     with pytest.raises(InputError, match="neither is a version of the other"):
         verify(versions / "v1", against=small_bmode)
 
@@ -97,7 +102,7 @@ def test_a_kept_row_that_changed(versions, new, column):
     change_row(new, shard, 0, **{column: old[::-1]})
     assert verify(new, sample=0).rows == 11
     assert problems(new, versions / "v1") == (
-        f"{shard}, row 0 (test-000000): its {column} is not as in v1 (1 such rows)."
+        f"{shard}, row 0 (test-000000): its {column} is not as in v1 (1 such row)."
     )
 
 

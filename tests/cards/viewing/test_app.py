@@ -104,7 +104,7 @@ def test_rows_tagged_in_the_browser_are_left_out_of_the_next_version(small_bmode
     recipe = open_dataset(small_bmode).recipe
     generate(recipe, small_bmode.parent / "images", tmp_path / "next", **options)
     (note,) = verify(tmp_path / "next", against=small_bmode).notes
-    assert "12 rows are unchanged, 6 are excluded and 0 are new" in note
+    assert "12 rows unchanged, 6 excluded and 0 new" in note
 
 
 def test_the_database_and_the_app_end_with_a_killed_command(tiny_photos, tmp_path):
