@@ -3,15 +3,18 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from PIL import Image
 
 from ...schemas.errors import InputError
+from ...schemas.manifest import DATA_FOLDER, MANIFEST_NAME
 from ...schemas.progress import Progress
 from ...schemas.text import printable_line
 from ..card.drawing import BACKGROUND, SIDE, draw_row
 from ..card.panels import Panel
 from ..dataset import StoredDataset
+from ..dataset.stores import FolderStore
 from .fields import ERROR_FIELD, prediction_fields, row_fields
 from .selection import Selection, Shown
 
@@ -47,6 +50,15 @@ def contact_sheet(selection: Selection, progress: Progress | None = None) -> Ima
     if sheet is None:
         raise InputError(f"{selection.dataset.name} has none of the rows asked for.")
     return sheet
+
+
+def check_outside_data(path: Path, dataset: StoredDataset) -> None:
+    """Refuse to save a sheet over one of the dataset's files, or among its shards."""
+    if not isinstance(dataset.store, FolderStore):
+        return
+    own = (MANIFEST_NAME, DATA_FOLDER, *(each.path for each in dataset.manifest.files))
+    if any(path.resolve().is_relative_to(dataset.store.folder / name) for name in own):
+        raise InputError(f"Writing {path} would damage {dataset.name}. Choose another file.")
 
 
 def caption(dataset: StoredDataset, shown: Shown) -> str:

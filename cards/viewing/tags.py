@@ -103,4 +103,6 @@ class TagFiles:
 
 
 def _line(name: str) -> str:
-    return f'"{name}"' if name != name.strip() or name.startswith(("#", '"')) else name
+    """Quote a name that `read_names` would otherwise trim, or take for a comment."""
+    is_plain = name == name.strip().rstrip(",;") and not name.startswith(("#", '"'))
+    return name if is_plain else f'"{name}"'

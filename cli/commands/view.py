@@ -53,6 +53,7 @@ def view(
 ) -> None:
     """Browse rows in FiftyOne's App, or draw them on a contact sheet."""
     from ...cards.viewing import contact_sheet, select_rows
+    from ...cards.viewing.sheet import check_outside_data
     from ...cards.viewing.tags import TagFiles
     from ...generators.full_disk import naming_full_disk
     from ..console import console_progress
@@ -69,6 +70,7 @@ def view(
     if png is None:
         _serve(selection, shown, port, browser, TagFiles.of(selection.dataset, tags))
         return
+    check_outside_data(png, selection.dataset)
     with console_progress() as progress:
         sheet = contact_sheet(selection, progress)
     png.parent.mkdir(parents=True, exist_ok=True)

@@ -18,6 +18,7 @@ from sonoset.cards.viewing import contact_sheet, select_rows
 from sonoset.cards.viewing.fields import field_name, prediction_fields
 from sonoset.cards.viewing.selection import even_shares
 from sonoset.cards.viewing.sheet import caption
+from sonoset.cli.commands.view import view
 from sonoset.schemas import Acquisition, InputError, MapsRecipe
 from sonoset.schemas.medium import PROPERTIES
 from support.geometry import SMALL_RING
@@ -181,3 +182,12 @@ def test_without_fiftyone_the_sheet_is_drawn_and_the_app_names_its_extra(tiny_ph
     expected = contact_sheet(select_rows(tiny_photos, limit=12))
     np.testing.assert_array_equal(Image.open(tmp_path / "new/sheet.png"), expected)
     assert "pip install '.[view]'" in refused.stderr
+
+
+def test_a_sheet_never_damages_the_dataset(tiny_photos, tmp_path):
+    folder = shutil.copytree(tiny_photos, tmp_path / "photos")
+    for name in ("figures/examples.png", "data/sheet.png", "figures/../manifest.json"):
+        with pytest.raises(InputError, match="would damage photos"):
+            view(str(folder), png=folder / name, limit=1)
+    view(str(folder), png=folder / "sheet.png", limit=1)
+    assert verify(folder, sample=0).notes == ("Not part of the dataset: sheet.png.",)
