@@ -24,6 +24,8 @@ THREAD_VARIABLES = (
 
 def main(arguments: list[str]) -> NoReturn:
     ranks = None
+    if joined := re.fullmatch("(-np?)([0-9]+)", "".join(arguments[:1])):
+        arguments = [*joined.groups(), *arguments[1:]]
     if arguments[:1] in (["-n"], ["-np"]):
         ranks, arguments = "".join(arguments[1:2]), arguments[2:]
         if not re.fullmatch("[1-9][0-9]*", ranks):

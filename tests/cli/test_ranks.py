@@ -95,3 +95,13 @@ def test_the_choice_for_libraries_that_are_not_installed_here(
     environment = {"SLURM_JOB_ID": "1"}
     assert launch.choose_launcher(environment, None)[0] == launcher
     assert environment.get("SLURM_MPI_TYPE") == plugin
+
+
+@pytest.mark.parametrize("option", [["-n", "3"], ["-n3"], ["-np", "3"]])
+def test_the_number_of_ranks_is_written_as_for_srun_or_mpirun(option, monkeypatch):
+    commands = []
+    monkeypatch.setattr(os, "environ", {"SONOSET_LAUNCHER": "start"})
+    monkeypatch.setattr(os, "execvp", lambda _, command: commands.append(command))
+    launch.main([*option, "verify", "out"])
+    python = [sys.executable, "-P", "-m", "sonoset.cli"]
+    assert commands == [["start", "-n", "3", *python, "verify", "out"]]
