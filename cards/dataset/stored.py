@@ -45,17 +45,20 @@ class StoredDataset:
 
     store: FolderStore | HubStore
     manifest: Manifest = field(repr=False)
+    """The splits, columns, statistics and sources."""
     recipe: Recipe = field(repr=False)
+    """The settings that made the rows."""
     noise: Noise | None = field(default=None, repr=False)
     """What `rows` and `load` add to the signals. `with_noise` sets it."""
 
     @property
     def name(self) -> str:
-        """The folder's own name, or `owner/name:config[@tag]`. It holds no local path."""
+        """The folder's own name, or the address on the Hub. It holds no local path."""
         return self.store.name
 
     @property
     def acquisition(self) -> Acquisition:
+        """The scanner, the frequencies and the grid. For B-mode images this is an error."""
         if not isinstance(self.recipe, ScatteringRecipe):
             raise InputError(
                 f"{self.name} holds B-mode images, so it has no scanner and no signals."
@@ -63,13 +66,18 @@ class StoredDataset:
         return self.recipe.acquisition
 
     def element_positions_m(self) -> NDArray[np.float64]:
-        """The (x, y) of each element, shape (M, 2)."""
+        """Give the true position of each element.
+
+        Returns:
+            The (x, y) in metres from the centre of the grid, shape (M, 2).
+        """
         return self.acquisition.element_positions_m()
 
     def water_reference(self) -> NDArray[np.complex128]:
-        """The signals of the scanner in plain water, `[frequency, source, receiver]`.
+        """Solve for plain water. A row's signals minus these are its scattered field.
 
-        A row's signals minus these are its scattered field.
+        Returns:
+            The complex signals `[frequency, source, receiver]`.
         """
         from ...solvers import water_signals
 
@@ -91,7 +99,14 @@ class StoredDataset:
         return replace(self, noise=Noise(self.acquisition, snr_db, seed))
 
     def file(self, relative_path: str) -> Path:
-        """One of the dataset's files on this machine, such as a `manifest.shards[i].path`."""
+        """Find one of the dataset's files on this machine. From the Hub, it is downloaded first.
+
+        Args:
+            relative_path: The file's path within the dataset, such as `manifest.shards[0].path`.
+
+        Returns:
+            The local path.
+        """
         try:
             _RELATIVE_PATH.validate_python(relative_path)
         except ValidationError as error:
@@ -106,7 +121,16 @@ class StoredDataset:
     def rows(
         self, split: str, names: Sequence[str] | None = None, limit: int | None = None
     ) -> Iterator[Row]:
-        """A split's first `limit` rows, with these columns. Arrays and images are ndarrays."""
+        """Read a split's rows in order, without the cache that `load` makes.
+
+        Args:
+            split: The split's name, such as "train".
+            names: The columns to read. By default, all.
+            limit: The most rows to read. By default, all.
+
+        Returns:
+            An iterator with a dict for each row, in which arrays and images are ndarrays.
+        """
         self.check_split(split)
         if unknown := set(names or ()) - {column.name for column in self.manifest.columns}:
             raise InputError(f"{self.name} has no column '{min(unknown)}'.")
@@ -116,7 +140,15 @@ class StoredDataset:
         return itertools.islice(itertools.chain.from_iterable(shards), limit)
 
     def load(self, split: str | None = None, **options: Any) -> Any:
-        """`datasets.load_dataset` on this folder, or on this repository, config and commit."""
+        """Call `datasets.load_dataset` on this folder, or this repository, config and commit.
+
+        Args:
+            split: The split to load. By default, all.
+            **options: Further arguments of `load_dataset`, such as `streaming=True`.
+
+        Returns:
+            What `load_dataset` returns: the split, or a dict of all splits.
+        """
         import datasets
 
         # load_dataset would obey such a file, which could point it at any path.
@@ -172,7 +204,7 @@ def open_dataset(address: str | Path) -> StoredDataset:
         address: A folder, or `owner/name[:config][@tag]` on the Hub.
 
     Returns:
-        The dataset, from which rows, files and the acquisition can be had.
+        The dataset, which gives access to its rows, its files and its acquisition.
     """
     place = parse_address(address)
     store = HubStore.open(place) if isinstance(place, HubAddress) else FolderStore.open(place)

@@ -24,14 +24,19 @@ class Publication:
     """What `publish` did or, in a dry run, would have done."""
 
     address: HubAddress
+    """The repository, config and tag, which print as an address for `open_dataset`."""
     verification: Verification
+    """What `verify` checked before the upload."""
     is_private: bool
+    """Whether the repository is private."""
     is_new_repository: bool
+    """Whether the repository had to be created."""
     was_published_before: bool
     """The tag held this content already, so nothing was done."""
     uploads: dict[str, int]
     """The size in bytes of each new or changed file, by its path in the repository."""
     deletions: tuple[str, ...]
+    """The paths of the earlier version's files that this one lacks."""
     commit: str | None
     """The commit that the tag names; None if a dry run made no tag."""
 

@@ -53,7 +53,14 @@ class Selection:
         return common_scales(panel for each in self._on_own_scales() for panel in each.panels)
 
     def read(self, names: Sequence[str]) -> Iterator[tuple[str, Row]]:
-        """The split and these columns of each row. `names` must include `id`."""
+        """Read some columns of the chosen rows, without drawing them.
+
+        Args:
+            names: The columns, which must include `id`.
+
+        Yields:
+            Each row's split, and the row.
+        """
         for split, count in self.counts.items():
             rows = self.dataset.rows(split, names)
             if self.predictions:
