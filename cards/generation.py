@@ -86,6 +86,14 @@ def forecast(
 ) -> Forecast:
     """Measure what `generate` would take with the same arguments. Nothing is written to `out`.
 
+    Args:
+        recipe: The kind of dataset and its settings.
+        sources: The folders or files to make it from.
+        out: The folder that the dataset would be written to.
+        world: The ranks that would share the work. By default, all that the launcher started.
+        ranks_per_solve: How many ranks would share each PETSc solve.
+        **options: As for `generate`.
+
     Returns:
         The rows, the bytes of disk and of memory, and the seconds that the job needs.
     """

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..schemas.errors import InputError
+from ..schemas.phrases import first_few
 from .previous import Previous, whole_and_parts
 from .readers.name_list import read_names
 
@@ -51,9 +52,8 @@ class Exclusions:
             elif not (previous and _was_issued(entry, previous)):
                 unknown.append(entry)
         if unknown:
-            more = f" and {len(unknown) - 3:,} more" if len(unknown) > 3 else ""
             raise InputError(
-                f"--exclude names {', '.join(map(repr, unknown[:3]))}{more}, and no source is "
+                f"--exclude names {first_few(list(map(repr, unknown)))}, and no source is "
                 f"called that. {self._remedy(unknown[0])}"
             )
         return excluded

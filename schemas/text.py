@@ -1,6 +1,7 @@
 """Text that users write: opening its files, and showing it."""
 
 import contextlib
+import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
@@ -13,13 +14,12 @@ from .errors import InputError
 @contextlib.contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
     """Stream a file as UTF-8, or as its byte-order mark says. Line ends are left as they are."""
-    with path.open("rb") as file:
-        _, encoding = webencodings.decode(file.read(4), "utf-8")
     try:
-        with path.open(encoding=encoding.name, newline="") as stream:
-            if stream.read(1) != "\ufeff":
-                stream.seek(0)
-            yield stream
+        with path.open("rb") as file:
+            _, marked = webencodings.decode(file.peek(4)[:4], "utf-8")
+            # These two codecs drop the mark.
+            encoding = "utf-8-sig" if marked.name == "utf-8" else "utf-16"
+            yield io.TextIOWrapper(file, encoding, newline="")
     except UnicodeDecodeError as error:
         raise InputError(
             f"{path} is not UTF-8 text, and does not say what it is. Save it as UTF-8."

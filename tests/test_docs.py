@@ -84,8 +84,11 @@ def test_a_new_kind_verifies_in_a_process_that_does_not_know_it(tmp_path):
     (tmp_path / "discs.py").write_text(blocks(ROOT / "docs/new-source.md", "python")[0])
     subprocess.run([sys.executable, "discs.py"], cwd=tmp_path, check=True)
     assert "discs" not in kinds.KINDS
-    assert verify(tmp_path / "out/discs", sample=1, solver="frontal").rows == 20
-    assert "# Ultrasound signals of uniform discs" in (tmp_path / "out/discs/README.md").read_text()
+    assert verify(tmp_path / "out/uniform-discs", sample=1, solver="frontal").rows == 20
+    assert (
+        "# Ultrasound signals of uniform discs"
+        in (tmp_path / "out/uniform-discs/README.md").read_text()
+    )
 
 
 def commands(page):

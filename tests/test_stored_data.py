@@ -1,7 +1,8 @@
 """Data that earlier releases wrote must open, whole. Never regenerate what lies in `stored/`.
 
 `format-1/` holds a dataset of each kind from made-up sources, a sound-speed run on its photos, and
-a B-mode run short of its weights, which would take 700 MB.
+a B-mode run short of its weights, which would take 700 MB. Its folder `with-later-keys/` holds
+datasets of release 0.2, which added keys and columns to the format.
 """
 
 import json
@@ -24,12 +25,12 @@ from support.needs import need
 STORED = Path(__file__).parent / "stored" / "format-1"
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_stored_dataset_opens_loads_and_verifies(kind):
-    dataset = open_dataset(STORED / kind)
+@pytest.mark.parametrize("name", [*KINDS, *(f"with-later-keys/{kind}" for kind in KINDS)])
+def test_a_stored_dataset_opens_loads_and_verifies(name):
+    dataset, kind = open_dataset(STORED / name), Path(name).name
     manifest, rows = dataset.manifest, sum(dataset.manifest.splits.values())
     assert (manifest.format_version, manifest.kind) == (1, kind)
-    assert datasets.load_dataset(str(STORED / kind)).num_rows == manifest.splits
+    assert datasets.load_dataset(str(STORED / name)).num_rows == manifest.splits
     result = verify(dataset, all_rows=True)
     assert (result.rows, result.resolved) == (rows, 0 if kind == "bmode" else rows)
     # Publishing, and adding results, write the card anew from what the manifest holds.

@@ -8,6 +8,7 @@ import yaml
 
 from ...generators.kinds import kind_named
 from ...schemas.manifest import Manifest
+from ...schemas.phrases import counted
 from ...schemas.recipe import Recipe
 from .header import card_metadata
 from .markdown import as_text
@@ -21,7 +22,7 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-TEMPLATES.filters["text"] = as_text
+TEMPLATES.filters |= {"text": as_text, "counted": counted}
 
 
 def with_header(metadata: dict[str, Any], body: str) -> str:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ...schemas.errors import InputError
 from ...schemas.manifest import CARD_NAME, DATA_FOLDER, MANIFEST_NAME
+from ...schemas.phrases import first_few
 from ..dataset.address import CONFIG_PATTERN
 from ..dataset.card_configs import HEADER_OVERRIDES, default_config, read_card
-from ..phrases import first_few
 from .release import Release, Upload
 from .root_card import Config, is_sealed, root_card
 from .snapshot import Snapshot

@@ -13,8 +13,8 @@ from ...schemas.licences import (
     stated_licence,
 )
 from ...schemas.manifest import Credit, Provenance
+from ...schemas.phrases import counted, first_few
 from ..dataset import StoredDataset
-from ..phrases import counted, first_few
 
 MAX_LICENCES_SHOWN = 5
 STATED = "licence stated by the publisher"

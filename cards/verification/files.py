@@ -7,11 +7,11 @@ from pathlib import Path
 from ...generators.readers.listing import is_litter
 from ...schemas.errors import InputError
 from ...schemas.manifest import DATA_FOLDER, MANIFEST_NAME, FileRecord, Manifest, sha256_of
+from ...schemas.phrases import first_few
 from ...schemas.progress import Progress
 from ..dataset import StoredDataset
 from ..dataset.card_update import current_manifest_name
 from ..dataset.stores import FolderStore, HubStore
-from ..phrases import first_few
 
 DOWNLOAD_THREADS = 8
 

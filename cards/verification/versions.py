@@ -7,9 +7,9 @@ import pyarrow.compute as pc
 
 from ...generators.previous import is_excluded
 from ...schemas.errors import InputError
+from ...schemas.phrases import counted
 from ...schemas.scattering import ScatteringRecipe
 from ..dataset import StoredDataset
-from ..phrases import counted
 from .leaks import MAX_EXAMPLES, leaks, with_retired
 from .row_table import CONTENT, NUMBER, SHARD, SIDE, place_of
 

@@ -60,7 +60,7 @@ def verify(
 
 
 def print_verification(result: "Verification") -> None:
-    from ...cards.phrases import counted
+    from ...schemas.phrases import counted
 
     for note in result.notes:
         print(note)

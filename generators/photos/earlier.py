@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ...schemas.errors import InputError
 from ...schemas.photos import PhotosDetails
+from ...schemas.phrases import first_few
 from ..previous import Previous
 from .attribution import Attribution
 from .survey import PhotoSurvey, short_checksum
@@ -64,9 +65,8 @@ class EarlierPhotos:
         if missing := sorted(photo.name for photo in set(self.kept) - set(self.files.values())):
             if survey.examined < survey.file_count:
                 return False
-            more = f" and {len(missing) - 3:,} more" if len(missing) > 3 else ""
             raise InputError(
-                f"{self.dataset} uses {', '.join(missing[:3])}{more}, and the sources hold no "
+                f"{self.dataset} uses {first_few(missing)}, and the sources hold no "
                 "file with the same bytes, so new photos cannot be checked for being copies. "
                 "Give the old photos as a source too, or drop their rows with --exclude."
             )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ...schemas.maps import MapsRecipe
 from ...schemas.phantoms import PhantomsRecipe
+from ...schemas.phrases import first_few
 from ...schemas.progress import Progress
 from .assignment import assign_splits, split_shares
 from .groups import inherit_places, pairs_sharing
@@ -93,5 +94,4 @@ def report_people(subjects: Mapping[str, str], progress: Progress) -> None:
 
 
 def _some(names: Collection[str]) -> str:
-    more = len(names) - MAX_PRINTED_NAMES
-    return ", ".join(list(names)[:MAX_PRINTED_NAMES]) + (f" and {more:,} more" if more > 0 else "")
+    return first_few(list(names), MAX_PRINTED_NAMES)

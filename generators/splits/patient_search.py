@@ -144,6 +144,7 @@ def _sharing_a_key(
     restarts_in_time = all(number < 2 for number in lowest.values())
 
     sharing: dict[object, dict[object, NamedImage]] = defaultdict(dict)
+    other_words: dict[object, set[object]] = defaultdict(set)
     for image, match in matches.items():
         key, before = match[1], match.string[: match.start(1)]
         scope: object = None
@@ -155,8 +156,11 @@ def _sharing_a_key(
             rest = tuple(telling_words(f"{before}/{match.string[match.end(1) :]}", class_words))
         identity = rest if image.identity is None else image.identity
         sharing[scope, patient_key(key)].setdefault(identity, image)
-    for images in (list(each.values()) for each in sharing.values()):
-        if len(images) > 1 and not all(each.is_stated for each in images):
+        other_words[scope, patient_key(key)].add(rest)
+    for shared, by_identity in sharing.items():
+        images = list(by_identity.values())
+        # Names that differ only in their class or split are numbered apart, whoever they show.
+        if min(len(images), len(other_words[shared])) > 1 and not all(i.is_stated for i in images):
             yield images
 
 

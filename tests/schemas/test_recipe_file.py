@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from sonoset.generators.kinds import KINDS
@@ -63,3 +65,11 @@ def test_a_stored_recipe_reads_back_equal(saved, kind):
 def test_a_bad_recipe_is_refused_with_its_cause(saved, text, cause):
     with pytest.raises(InputError, match=cause):
         load_recipe(saved(text), "photos")
+
+
+def test_a_recipe_may_come_through_a_pipe():
+    reading, writing = os.pipe()
+    os.write(writing, b"seed = 5")
+    os.close(writing)
+    assert load_recipe(f"/dev/fd/{reading}", "photos").seed == 5
+    os.close(reading)

@@ -114,6 +114,8 @@ def test_plainly_numbered_files_raise_no_question(pattern):
 def test_numbers_that_start_again_in_each_class_or_part_are_no_key(pattern, parts):
     names = [pattern.format(part, number) for part in parts for number in range(12)]
     assert key_in(names) is None
+    some_known = [NamedImage("", name, name if n % 5 else None) for n, name in enumerate(names)]
+    assert repeating_key(some_known, CLASSES) is None
 
 
 def test_a_key_is_a_question_only_where_it_joins_more_than_is_known():
