@@ -17,7 +17,7 @@ from .elimination import Elimination, Given
 from .tree import Tree, build_tree
 
 
-class Setup(NamedTuple):
+class FrontalSetup(NamedTuple):
     """All that depends on the geometry alone, for the inside or for the whole grid."""
 
     tree: Tree
@@ -27,16 +27,16 @@ class Setup(NamedTuple):
     """For the first few frequencies."""
 
 
-def set_up_inside(acquisition: Acquisition, wide: bool, frequency_count: int) -> Setup:
+def set_up_inside(acquisition: Acquisition, wide: bool, frequency_count: int) -> FrontalSetup:
     region, blocks = reduce_to_inside(acquisition, wide, frequency_count)
     tree = build_tree(region)
     outsides = [Given.of(tree, each) if each else None for each in blocks]
-    return Setup(tree, region.weights, region.nodes, outsides)
+    return FrontalSetup(tree, region.weights, region.nodes, outsides)
 
 
-def set_up_whole(acquisition: Acquisition, variant: int = 0) -> Setup:
+def set_up_whole(acquisition: Acquisition, variant: int = 0) -> FrontalSetup:
     region = build_subsystem(acquisition, "whole", variant=variant)
-    return Setup(build_tree(region), region.weights, region.nodes, [])
+    return FrontalSetup(build_tree(region), region.weights, region.nodes, [])
 
 
 class FrontalEngine:
@@ -78,7 +78,7 @@ class FrontalEngine:
 class _Part:
     """A set-up, with the memory to solve in."""
 
-    def __init__(self, acquisition: Acquisition, setup: Setup) -> None:
+    def __init__(self, acquisition: Acquisition, setup: FrontalSetup) -> None:
         self._acquisition, self.setup = acquisition, setup
         self.elimination = Elimination(setup.tree, setup.weights)
 

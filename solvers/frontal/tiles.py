@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 from itertools import product
 
 from .storage import BLOCK, TILE_STRIPS, TILE_WIDTH, strip_start
-from .vectors import Code, Value, routine
+from .vectors import Code, Operand, routine
 
-Planes = list[Value]
+Planes = list[Operand]
 """A real value, or the real and imaginary parts of a complex one."""
 PLANE_COUNTS = range(1, 3)
 SWAP_PARTS = [lane ^ 1 for lane in range(BLOCK)]
@@ -20,19 +20,19 @@ SWAP_PARTS = [lane ^ 1 for lane in range(BLOCK)]
 @routine
 def add_product(
     code: Code,
-    strips: Value,
-    target: Value,
-    target_step: Value,
-    source: Value,
-    source_step: Value,
-    factor_strip: Value,
-    panel: Value,
-    depth: Value,
-    sign: Value,
+    strips: Operand,
+    target: Operand,
+    target_step: Operand,
+    source: Operand,
+    source_step: Operand,
+    factor_strip: Operand,
+    panel: Operand,
+    depth: Operand,
+    sign: Operand,
 ) -> None:
     """target = source + sign·L·U, over the first `depth` rows of a strip of Lᵀ and a panel of U."""
 
-    def operands(step: Value) -> tuple[Value, Value]:
+    def operands(step: Operand) -> tuple[Operand, Operand]:
         return factor_strip + step * BLOCK, panel + step * TILE_WIDTH
 
     for row, column, total in _product(code, strips, depth, operands, 1):
@@ -45,16 +45,16 @@ def add_product(
 @routine
 def gather_product(
     code: Code,
-    vectors: Value,
-    target: Value,
-    target_step: Value,
-    factor: Value,
-    block: Value,
-    pivot_strips: Value,
-    end: Value,
-    slots: Value,
-    fields: Value,
-    field_step: Value,
+    vectors: Operand,
+    target: Operand,
+    target_step: Operand,
+    factor: Operand,
+    block: Operand,
+    pivot_strips: Operand,
+    end: Operand,
+    slots: Operand,
+    fields: Operand,
+    field_step: Operand,
 ) -> None:
     """target = Lᵀ·X, for one block of rows of Lᵀ and its later columns up to `end`.
 
@@ -62,7 +62,7 @@ def gather_product(
     """
     first = (block + 1) * BLOCK
 
-    def operands(step: Value) -> tuple[Value, Value]:
+    def operands(step: Operand) -> tuple[Operand, Operand]:
         column = first + step
         strip = column >> 3
         start = strip_start(strip, strip.where(strip.compare("<", pivot_strips), pivot_strips))
@@ -77,11 +77,11 @@ def gather_product(
 
 def _product(
     code: Code,
-    vectors: Value,
-    depth: Value,
-    operands: Callable[[Value], tuple[Value, Value]],
+    vectors: Operand,
+    depth: Operand,
+    operands: Callable[[Operand], tuple[Operand, Operand]],
     row_step: int,
-) -> Iterator[tuple[int, int, Value]]:
+) -> Iterator[tuple[int, int, Operand]]:
     """The row, first column and value of each vector of a sum of `depth` outer products.
 
     Every CPU adds the products in the same order. One with fewer registers takes several passes.
@@ -92,7 +92,9 @@ def _product(
             rows = range(top, top + height)
             columns = range(left, min(left + 3 * lanes, width * BLOCK), lanes)
 
-            def terms(step: Value, rows: range = rows, columns: range = columns) -> Iterator[Value]:
+            def terms(
+                step: Operand, rows: range = rows, columns: range = columns
+            ) -> Iterator[Operand]:
                 numbers, vectors = operands(step)
                 across = [code.load(vectors, column, lanes) for column in columns]
                 for row in rows:
@@ -105,7 +107,7 @@ def _product(
 
 
 @routine
-def add_expanded(code: Code, target: Value, source: Value, mask: Value) -> None:
+def add_expanded(code: Code, target: Operand, source: Operand, mask: Operand) -> None:
     """Add consecutive numbers to those lanes of a vector whose bits are set in `mask`."""
     code.store(code.load(target) + code.load_expanded(source, mask), target)
 
@@ -113,14 +115,14 @@ def add_expanded(code: Code, target: Value, source: Value, mask: Value) -> None:
 @routine
 def eliminate_block(
     code: Code,
-    planes: Value,
-    rows: Value,
-    rows_plane: Value,
-    factor: Value,
-    diagonal: Value,
-    factor_plane: Value,
-    inverses: Value,
-    pivot_count: Value,
+    planes: Operand,
+    rows: Operand,
+    rows_plane: Operand,
+    factor: Operand,
+    diagonal: Operand,
+    factor_plane: Operand,
+    inverses: Operand,
+    pivot_count: Operand,
 ) -> None:
     """Apply a block's own pivots to one strip of its rows. That leaves U there, and Lᵀ in `factor`.
 
@@ -160,7 +162,7 @@ def eliminate_block(
                 block[row] = _minus_product(block[row], spread, block[pivot])
 
 
-def _both_ways(code: Code, first: Value, second: Value) -> Iterator[bool]:
+def _both_ways(code: Code, first: Operand, second: Operand) -> Iterator[bool]:
     for relation in ("==", "!="):
         with code.when(first.compare(relation, second)):
             yield relation == "=="
@@ -187,19 +189,19 @@ def _minus_product(c: Planes, a: Planes, b: Planes) -> Planes:
 @routine
 def substitute_block(
     code: Code,
-    planes: Value,
-    rows: Value,
-    row_step: Value,
-    imaginary_sums: Value,
-    diagonal: Value,
-    factor_plane: Value,
+    planes: Operand,
+    rows: Operand,
+    row_step: Operand,
+    imaginary_sums: Operand,
+    diagonal: Operand,
+    factor_plane: Operand,
 ) -> None:
     """Solve Lᵀ·X = 0 for one block of rows of X, and one vector of interleaved complex columns.
 
     The later rows' share has been summed: for Re Lᵀ in `rows`, and for Im Lᵀ in `imaginary_sums`.
     """
 
-    def times_i(vector: Value) -> Value:
+    def times_i(vector: Operand) -> Operand:
         return vector.shuffled(SWAP_PARTS) * code.vector([-1.0, 1.0] * (BLOCK // 2))
 
     for count in code.cases(planes, PLANE_COUNTS):
@@ -218,10 +220,12 @@ def substitute_block(
 
 
 @routine
-def store_dot(code: Code, target: Value, first: Value, second: Value, vectors: Value) -> None:
+def store_dot(
+    code: Code, target: Operand, first: Operand, second: Operand, vectors: Operand
+) -> None:
     """target = Σ first·second, for interleaved complex numbers, with no conjugate."""
 
-    def terms(step: Value) -> Iterator[Value]:
+    def terms(step: Operand) -> Iterator[Operand]:
         a, b = code.load(first, step * BLOCK), code.load(second, step * BLOCK)
         yield from (a * b, a * b.shuffled(SWAP_PARTS))
 

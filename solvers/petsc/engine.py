@@ -24,7 +24,7 @@ class Constants(NamedTuple):
     bypass: Array
 
 
-class Setup(NamedTuple):
+class PetscSetup(NamedTuple):
     """All that depends on the geometry alone, for the inside or for the whole grid."""
 
     nodes: Array
@@ -35,7 +35,7 @@ class Setup(NamedTuple):
     """For the inside, at the first few frequencies. The whole grid has one, for all."""
 
 
-def set_up(acquisition: Acquisition, part: Part, wide: bool) -> Setup:
+def set_up(acquisition: Acquisition, part: Part, wide: bool) -> PetscSetup:
     blocks: list[list[Array] | None] = [[]]
     if part == "inside":
         from ..outside import reduce_to_inside
@@ -48,7 +48,7 @@ def set_up(acquisition: Acquisition, part: Part, wide: bool) -> Setup:
     slots = _assemble(region, region.slots + 1, no_blocks).matrix.data.astype(np.int32) - 1
     values = np.append(np.zeros(region.band_count), region.weights)[region.slots]
     constants = [None if each is None else _assemble(region, values, each) for each in blocks]
-    return Setup(region.nodes, np.flatnonzero(slots >= 0), slots[slots >= 0], constants)
+    return PetscSetup(region.nodes, np.flatnonzero(slots >= 0), slots[slots >= 0], constants)
 
 
 def _assemble(region: Subsystem, values: Array, blocks: list[Array]) -> Constants:
@@ -90,7 +90,7 @@ class PetscEngine:
         system = FactoredSystem(self._acquisition, setup.nodes, matrix, solve, weights, bypass)
         return system.answer(request)
 
-    def _setup(self, part: Part, wide: bool) -> Setup:
+    def _setup(self, part: Part, wide: bool) -> PetscSetup:
         if (part, wide) not in self._setups:
             self._setups[part, wide] = set_up(self._acquisition, part, wide)
         return self._setups[part, wide]
