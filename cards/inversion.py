@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..generators.job.atomic import write_atomically
 from ..generators.readers.signals import read_signals
 from ..schemas import Acquisition
-from ..schemas.medium import SOUND_SPEED, properties_among
+from ..schemas.medium import ATTENUATION, SOUND_SPEED, properties_among
 from ..solvers.inversion import Inversion, Step, invert
 from .card.drawing import draw_rows, picture_bytes
 from .card.figures import figure_style, png_bytes
@@ -37,6 +37,8 @@ def invert_file(signals: Path, acquisition: Acquisition, out: Path, **options: A
     lines = [Step._fields, *found.history]
     files["misfit.csv"] = "".join(",".join(map(str, line)) + "\n" for line in lines).encode()
     files["misfit.png"] = png_bytes(_history_chart(found.history))
+    # An earlier run's attenuation would pass for this one's.
+    (out / f"{signals.stem}.{ATTENUATION.name}.npy").unlink(missing_ok=True)
     for ending, content in files.items():
         write_atomically(out / f"{signals.stem}.{ending}", content)
     return found

@@ -7,7 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
-from .elements import array_tangents, distances, flattest_echo, ring_positions
+from .elements import (
+    array_tangents,
+    distances,
+    encloses_other_centre,
+    flattest_echo,
+    ring_positions,
+)
 from .errors import InputError
 from .pulse import Pulse
 from .region import Region
@@ -107,6 +113,7 @@ class Acquisition(Value):
 
     @property
     def map_shape(self) -> tuple[int, int]:
+        """(N, N), indexed `[y, x]`."""
         return (self.grid_size, self.grid_size)
 
     @property
@@ -136,7 +143,8 @@ class Acquisition(Value):
         """The part of the grid that photos and breasts fill.
 
         By default it is the ring, or else the largest disc about the centre of the grid that
-        holds no element and reaches no further along the axes than the elements do.
+        holds no element and reaches no further along the axes than the elements do. It is empty
+        if that disc would lie outside a ring of elements.
         """
         diameter = self.region_diameter_m or self.ring_diameter_m or self._clear_diameter_m()
         return Region(diameter, self.spacing_m, self.grid_size)
@@ -205,7 +213,12 @@ class Acquisition(Value):
             raise InputError(f"unknown preset {name!r}; the presets are {', '.join(PRESETS)}")
         defaults = dict(PRESETS[name])
         if isinstance(positions := _as_lists(fields.get("positions_m")), list | tuple):
+            if len(positions) == 2 and isinstance(positions[0], list) and len(positions[0]) > 3:
+                raise InputError("positions_m has the shape (2, M); transpose it to (M, 2)")
             defaults |= {"ring_diameter_m": None, "element_count": len(positions)}
+        senders = _as_lists(fields.get("transmitters"))
+        if isinstance(senders, list | tuple) and any(isinstance(each, bool) for each in senders):
+            raise InputError("transmitters must be element numbers, and not a mask of booleans")
         if "pulse" in fields:
             defaults["frequencies_hz"] = _FROM_PULSE
         fields = defaults | fields
@@ -239,6 +252,8 @@ class Acquisition(Value):
 
     def _clear_diameter_m(self) -> float:
         positions = self.element_positions_m()
+        if encloses_other_centre(positions):
+            return 0.0
         return 2 * float(min(np.hypot(*positions.T).min(), np.abs(positions).max()))
 
     def _check_elements(self) -> None:

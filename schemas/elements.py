@@ -19,6 +19,23 @@ def distances(first: Points, second: Points) -> NDArray[np.float64]:
     return np.abs((first @ [1, 1j])[:, None] - second @ [1, 1j])
 
 
+def encloses_other_centre(positions: Points) -> bool:
+    """Whether the elements surround a field of view, and the origin lies outside them.
+
+    That is a ring measured from a corner. A line or a shallow arc surrounds nothing.
+    """
+    middle = (positions.min(axis=0) + positions.max(axis=0)) / 2
+    return (
+        _widest_gap_rad(positions - middle) < 2 * np.pi / 3 and _widest_gap_rad(positions) > np.pi
+    )
+
+
+def _widest_gap_rad(positions: Points) -> float:
+    """The widest angle that holds no element, as seen from the origin."""
+    angles = np.sort(np.angle(positions @ [1, 1j]))
+    return float(np.diff(angles, append=angles[0] + 2 * np.pi).max())
+
+
 def array_tangents(positions: Points) -> Points:
     """A unit vector along the array at each element, shape (M, 2).
 

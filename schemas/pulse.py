@@ -28,10 +28,12 @@ class Pulse(Value):
 
     @property
     def sigma_s(self) -> float:
+        """The standard deviation σ of the Gaussian envelope, in seconds."""
         return math.sqrt(2 * math.log(2)) / (math.pi * self.bandwidth * self.centre_hz)
 
     @property
     def length_s(self) -> float:
+        """The time from the pulse's start to its end, in seconds."""
         return 2 * HALF_LENGTH_SIGMAS * self.sigma_s
 
     @property

@@ -36,8 +36,9 @@ class Region:
         if self.diameter_nodes < MIN_DIAMETER_NODES:
             raise InputError(
                 f"The region that maps fill is only {self.diameter_m * 1e3:.3g} mm across, because "
-                "an element lies at the centre of the grid or near it. Measure the positions from "
-                "the centre of the field of view, or set region_diameter_m."
+                "the centre of the grid lies at an element, near one, or outside the scanner. "
+                "Measure the positions from the centre of the field of view, or set "
+                "region_diameter_m."
             )
 
 

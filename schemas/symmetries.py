@@ -41,6 +41,7 @@ class Symmetry:
 
     @property
     def inverse(self) -> "Symmetry":
+        """The symmetry that undoes this one."""
         return self if self.flipped else replace(self, quarter_turns=-self.quarter_turns % 4)
 
     def permutation(self, element_count: int) -> Order:

@@ -33,7 +33,7 @@ def misfit_and_gradient(
     solver: str = "auto",
     **maps: ArrayLike | None,
 ) -> tuple[float, NDArray[np.float64]]:
-    """J = ½ Σ |S − observed|², over the measured pairs of different elements, and ∂J/∂c.
+    """J = ½ ‖S − observed‖², over the measured pairs of different elements, and ∂J/∂c.
 
     Args:
         sound_speed: (N, N) in m/s, indexed `[y, x]`.
@@ -77,6 +77,8 @@ def loss_gradients(
     set, the gradients are zero outside the region.
     """
     acquisition = medium.acquisition
+    if not whole and acquisition.positions_m:
+        acquisition.region.check_usable()
     layer, inside = acquisition.pml_nodes, whole or acquisition.region.mask()
     totals = {quantity: np.zeros(acquisition.map_shape) for quantity in wanted}
     # Density acts on a rim of nodes that the engines leave out while it is uniform.

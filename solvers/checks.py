@@ -28,7 +28,12 @@ def phase_drift_rad(acquisition: Acquisition, speed_m_s: float) -> float:
 
 
 def check_resolution(acquisition: Acquisition, slowest_speed_m_s: float) -> None:
-    """Raise `InputError` unless the grid resolves waves this slow, and those in water."""
+    """Raise `InputError` unless the grid resolves waves this slow, and those in water.
+
+    Args:
+        acquisition: The scanner, its frequencies and the grid.
+        slowest_speed_m_s: The lowest sound speed in any map that will be solved.
+    """
     if not slowest_speed_m_s > 0:
         raise InputError(f"sound speeds must be above zero, not {slowest_speed_m_s:g} m/s")
     speed = min(float(slowest_speed_m_s), acquisition.water_speed_m_s)
@@ -93,7 +98,14 @@ def check_map(
 
 
 def speed_bounds(acquisition: Acquisition) -> tuple[float, float]:
-    """From 0.8 to 1.4 times the speed in water, but no slower than the grid resolves."""
+    """From 0.8 to 1.4 times the speed in water, but no slower than the grid resolves.
+
+    Args:
+        acquisition: The scanner, its frequencies and the grid.
+
+    Returns:
+        The lowest and the highest speed, in m/s.
+    """
     water = acquisition.water_speed_m_s
     for lowest in np.linspace(0.8 * water, water, 61):
         with contextlib.suppress(InputError):
@@ -131,6 +143,8 @@ def _finite_map(values: ArrayLike, quantity: Property, acquisition: Acquisition)
         raise InputError(
             f"the {name} map has shape {array.shape}, and the grid is {acquisition.map_shape}"
         )
+    if np.ma.is_masked(values):
+        raise InputError(f"the {name} map has masked nodes; fill them, as with water's value")
     if not np.isfinite(array).all():
         y, x = np.argwhere(~np.isfinite(array))[0]
         raise InputError(f"the {name} map holds NaN or infinity, first at [{y}, {x}]")

@@ -14,7 +14,7 @@ from ..schemas.medium import ATTENUATION, SOUND_SPEED, Property
 from ..schemas.progress import Progress
 from .adjoint import loss_gradients
 from .checks import check_map, speed_bounds
-from .measurements import check_time_convention, far_field_in_water, measured_signals, source_gains
+from .measurements import check_conventions, far_field_in_water, measured_signals, source_gains
 from .medium import Array, Medium, wavenumber
 from .ray_tomography import straight_ray_maps
 from .simulator import simulator_for
@@ -54,6 +54,7 @@ class Inversion:
 
     @property
     def sound_speed(self) -> Array:
+        """(N, N) in m/s, indexed `[y, x]`."""
         return self.maps[SOUND_SPEED.name]
 
 
@@ -70,7 +71,7 @@ def invert(
     progress: Progress | None = None,
     **maps: ArrayLike | None,
 ) -> Inversion:
-    """Minimise Σ |gain·S(map) − observed|² over the maps inside the acquisition's region.
+    """Minimise ‖gain·S(map) − observed‖² over the maps inside the acquisition's region.
 
     Args:
         observed: The total field under the time factor e^(−iωt), complex,
@@ -97,7 +98,7 @@ def invert(
     measured = measured_signals(observed, acquisition)
     # No measurement is exactly zero, so that marks a dead channel too.
     measured = measured_signals(np.where(measured == 0, np.nan, measured), acquisition)
-    check_time_convention(measured, acquisition)
+    check_conventions(measured, acquisition)
     given = {name: each for name, each in maps.items() if each is not None}
     given[SOUND_SPEED.name] = acquisition.water_map() if start is None else start
     if fit_attenuation:

@@ -9,8 +9,8 @@ from .checks import speed_bounds
 from .medium import Array, wavenumber
 from .simulator import simulate
 
-CONJUGATE_ADVANTAGE = 0.2
-"""Signals look conjugated if water explains this much more of their conjugate's energy."""
+MISTAKE_ADVANTAGE = 0.2
+"""Signals are refused if water explains this much more of them once conjugated or transposed."""
 
 
 def measured_signals(observed: ArrayLike, acquisition: Acquisition) -> NDArray[np.complex128]:
@@ -31,6 +31,12 @@ def measured_signals(observed: ArrayLike, acquisition: Acquisition) -> NDArray[n
         raise InputError("the observed signals hold infinity; mark a missing pair with NaN")
     if np.isnan(measured).all():
         raise InputError("the observed signals hold no measured pair: all are NaN or masked")
+    known = measured[~np.isnan(measured)]
+    if known.real.any() and not known.imag.any():
+        raise InputError(
+            "the observed signals have no imaginary part; pass their complex values, and not a "
+            "real part or a magnitude"
+        )
     return measured
 
 
@@ -49,21 +55,30 @@ def far_field_in_water(acquisition: Acquisition, frequencies_hz: Array) -> Array
     return np.exp(1j * (kr + np.pi / 4)) / np.sqrt(8 * np.pi * np.maximum(kr, 0.1))
 
 
-def check_time_convention(measured: Array, acquisition: Acquisition) -> None:
-    """Raise `InputError` if the waves in these signals travel towards their sources."""
+def check_conventions(measured: Array, acquisition: Acquisition) -> None:
+    """Raise `InputError` if the waves in these signals travel towards their sources.
+
+    It is also raised if the source and receiver axes look swapped, which a square shape hides.
+    """
     frequencies = np.array(acquisition.frequencies_hz)
     lowest = np.where(np.isnan(measured).all(axis=(1, 2)), np.inf, frequencies).argmin()
     signals, (water,) = measured[lowest], far_field_in_water(acquisition, frequencies[[lowest]])
 
-    def explained_share(model: Array) -> float:
+    def explained_share(model: Array, signals: Array = signals) -> float:
         left = np.abs(source_gains(model, signals)[:, None] * model - signals) ** 2
         return 1 - np.nansum(left) / np.nansum(np.abs(signals) ** 2)
 
-    if explained_share(water.conj()) > explained_share(water) + CONJUGATE_ADVANTAGE:
+    far_better = explained_share(water) + MISTAKE_ADVANTAGE
+    if explained_share(water.conj()) > far_better:
         raise InputError(
             "the signals look conjugated: their phase falls with distance, as under the time "
             "factor e^(+iωt) of numpy.fft and MATLAB's fft. sonoset uses e^(−iωt), so pass their "
             "complex conjugate"
+        )
+    if len(signals) == acquisition.element_count and explained_share(water, signals.T) > far_better:
+        raise InputError(
+            "the signals have an unknown gain for each receiver, and not for each source; "
+            "transpose them to [frequency, source, receiver], or calibrate the receivers"
         )
 
 

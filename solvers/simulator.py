@@ -87,6 +87,7 @@ class Simulator:
     def medium(
         self, sound_speed: ArrayLike, attenuation: ArrayLike | None = None, **maps: ArrayLike | None
     ) -> Medium:
+        """Check these maps, which are those of `simulate`, and hold them as one value."""
         check_map(sound_speed, self.acquisition, attenuation, **maps)
         return Medium.of(sound_speed, self.acquisition, attenuation, **maps)
 

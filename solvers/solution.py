@@ -51,7 +51,10 @@ def adjoint_sources(weights: Array, sources: Array) -> tuple[Array, float]:
     adjoint. K is at most twice the number of sources, and Z's columns have a norm near 1.
     """
     if not np.isfinite(weights).all():
-        raise InputError("the gradient of the loss by the signals holds NaN or infinity")
+        raise InputError(
+            "the gradient of the loss by the signals holds NaN or infinity; select the measured "
+            "pairs before you subtract, since nansum and where still pass NaN backwards"
+        )
     count = weights.shape[1]
     square = np.zeros((count, count), np.complex128)
     square[sources] = weights / 2

@@ -1,6 +1,7 @@
 """The positions of a scanner's elements, from a table or an array."""
 
 import math
+import re
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,8 @@ MAX_DEPTH_SPREAD = 1e-3
 
 _AXES = {axis: [f"{axis}_{unit}".strip("_") for unit in METRES_PER_UNIT] for axis in "xyz"}
 _NUMBER = ["element", "element number", "element index", "element id", "channel", "index", "id"]
+_ELEMENT_NUMBER = re.compile(r"[A-Za-z _]*(\d{1,9})(?:[.,]0+)?")
+"""As in `7`, `7.0` or `ch07`."""
 
 
 def read_positions(path: Path | str) -> NDArray[np.float64]:
@@ -43,8 +46,10 @@ def read_positions(path: Path | str) -> NDArray[np.float64]:
     if not np.isfinite(positions).all():
         raise InputError(f"{path} holds a position that is NaN or infinite.")
     plane, depths = positions[:, :2], positions[:, 2:]
+    if depths.size and (np.diff(plane[:, 0]) == 1).all():
+        raise InputError(f"{path} seems to number its elements. Head its columns element, x and y.")
     if depths.size and np.ptp(depths) > MAX_DEPTH_SPREAD * np.ptp(plane):
-        raise InputError(f"{path} has a third coordinate that varies. Give x and y in one plane.")
+        raise InputError(f"{path} has a third coordinate that varies. Give two columns, x and y.")
     if (reach := np.abs(plane).max()) >= MAX_REACH_M:
         raise InputError(
             f"{path} puts an element {reach:g} m from the centre. Positions are in metres; if "
@@ -93,8 +98,8 @@ def _from_text(path: Path) -> NDArray[np.float64]:
         if len(positions) > MAX_ELEMENT_COUNT:
             break
     # A table that numbers its elements may have been sorted by another column since.
-    order = [int(number) if number.isdecimal() else 0 for number in numbers]
-    if not all(map(str.isdecimal, numbers)) or len(set(order)) < len(order):
+    order = [int(found[1]) for each in numbers if (found := _ELEMENT_NUMBER.fullmatch(each))]
+    if len(set(order)) < len(numbers):
         return np.array(positions)
     return np.array(positions)[np.argsort(order)]
 
@@ -110,6 +115,12 @@ def _bare_numbers(path: Path) -> NDArray[np.float64] | None:
     else:
         with open_text(path) as stream:
             text = stream.read(200 * MAX_ELEMENT_COUNT)
+    comments = " ".join(re.findall("#.*", text)).lower()
+    if re.search(r"(?<![a-z])([cmuµ]m(?![a-z])|y[\W_m]+x(?![a-z]))", comments):
+        raise InputError(
+            f"{path} states a unit or an order of columns in a comment. Save it as CSV, with "
+            "commas between headings such as x_mm and y_mm."
+        )
     # Between semicolons or tabs, a comma is the decimal mark.
     text = text.replace(",", "." if ";" in text or "\t" in text else " ").replace(";", " ")
     try:

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 from ...schemas.acquisition import Acquisition
 from ...schemas.errors import InputError
-from ...solvers.measurements import check_time_convention, measured_signals
+from ...solvers.measurements import check_conventions, measured_signals
 
 SIGNAL_SUFFIXES = (".npy", ".npz")
 _PARTS = ("signal_real", "signal_imag")
 
 
 def read_signals(path: Path | str, acquisition: Acquisition) -> NDArray[np.complex128]:
-    """Read signals, and check their shape and their time convention.
+    """Read signals, and check their shape, their axes and their time convention.
 
     Args:
         path: A complex `.npy` array, or an `.npz` file of `signal_real` and `signal_imag`. With
@@ -34,7 +34,7 @@ def read_signals(path: Path | str, acquisition: Acquisition) -> NDArray[np.compl
             raise InputError(f"it holds {signals.dtype}, and signals are complex numbers")
         lacks_frequency_axis = (1, *signals.shape) == acquisition.signal_shape
         measured = measured_signals(signals[None] if lacks_frequency_axis else signals, acquisition)
-        check_time_convention(measured, acquisition)
+        check_conventions(measured, acquisition)
     except InputError as error:
         raise InputError(f"{path}: {error}.") from error
     except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:

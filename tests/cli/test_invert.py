@@ -1,5 +1,6 @@
 import csv
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -55,7 +56,9 @@ def test_two_parts_positions_and_a_start_are_taken(signals, capsys):
     np.save("elements.npy", SMALL_RING.element_positions_m()[order])
     np.save("truth.npy", TRUTH)
     line = "parts.npz --recipe ring.toml --start truth.npy --iterations 1 --no-gains --out ."
+    np.save("parts.attenuation.npy", TRUTH)
     invert(f"{line} --positions elements.npy")
+    assert not Path("parts.attenuation.npy").exists()
     np.testing.assert_allclose(np.load("parts.map.npy"), TRUTH, atol=0.01)
     assert "do not trust" not in capsys.readouterr().out
     invert(line)

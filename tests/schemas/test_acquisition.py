@@ -131,3 +131,23 @@ def test_a_pulse_chooses_the_frequencies():
 def test_an_impossible_geometry_is_refused(fields, cause):
     with pytest.raises(ValueError, match=cause):
         Acquisition(**fields)
+
+
+def test_a_ring_measured_from_a_corner_has_no_default_region():
+    ring = Acquisition.preset("ring20").element_positions_m()
+    with pytest.raises(ValueError, match="outside the scanner"):
+        Acquisition(positions_m=ring + 0.012).region.check_usable()
+    line = [(x, -0.008) for x in np.linspace(-0.004, 0.004, 5)]
+    for positions, diameter in (
+        (np.add(ring, (0.002, 0)), 0.016),
+        (ring[:12], 0.02),
+        (line, 0.016),
+    ):
+        assert Acquisition(positions_m=positions).region.diameter_m == pytest.approx(diameter)
+
+
+def test_a_mask_of_transmitters_and_transposed_positions_are_named():
+    with pytest.raises(ValueError, match="not a mask"):
+        Acquisition(positions_m=PAIR, transmitters=np.array([False, True]))
+    with pytest.raises(ValueError, match="transpose"):
+        Acquisition(positions_m=ARC.element_positions_m().T)

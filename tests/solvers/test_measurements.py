@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from sonoset.schemas import InputError
-from sonoset.solvers import add_noise, relative_misfit, simulate
+from sonoset.schemas import Acquisition, InputError
+from sonoset.solvers import add_noise, invert, misfit_and_gradient, relative_misfit, simulate
 from support.geometry import FACING_LINES as SCANNER
+from support.geometry import SMALL_RING
 from support.solving import rough_map
 
 APART = ~SCANNER.self_pairs()
@@ -29,3 +30,30 @@ def test_the_relative_misfit_covers_measured_pairs_of_different_elements():
     assert relative_misfit(speed, observed, SCANNER) == pytest.approx(0.5)
     with pytest.raises(InputError, match="transpose"):
         relative_misfit(speed, observed.transpose(0, 2, 1), SCANNER)
+
+
+def test_a_real_part_is_not_taken_for_signals():
+    water = SCANNER.water_map()
+    signals = simulate(water, SCANNER)
+    for spoiled in (signals.real, np.abs(signals) + 0j):
+        with pytest.raises(InputError, match="no imaginary part"):
+            misfit_and_gradient(water, spoiled, SCANNER)
+
+
+def test_the_gains_reveal_swapped_axes_of_a_square_array():
+    gains = np.exp(2j * np.pi * np.random.default_rng(0).random((16, 1)))
+    observed = gains * simulate(SMALL_RING.water_map(), SMALL_RING)
+    np.testing.assert_allclose(invert(observed, SMALL_RING, iterations=1).gains, gains.T, atol=0.01)
+    with pytest.raises(InputError, match="transpose"):
+        invert(observed.transpose(0, 2, 1), SMALL_RING)
+
+
+def test_an_empty_region_is_refused_rather_than_given_a_zero_gradient():
+    line = Acquisition(positions_m=[(-0.002, 0), (0, 0), (0.002, 0)])
+    with pytest.raises(InputError, match="region_diameter_m"):
+        misfit_and_gradient(line.water_map(), np.full(line.signal_shape, 1j), line)
+
+
+def test_values_under_a_maps_mask_are_not_simulated():
+    with pytest.raises(InputError, match="masked nodes"):
+        simulate(np.ma.array(SCANNER.water_map(), mask=SCANNER.region.mask()), SCANNER)

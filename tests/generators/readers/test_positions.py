@@ -15,6 +15,8 @@ POSITIONS = np.array([(0.01, 0), (-0.0025, 0.01), (-0.01, -0.001), (0, -0.01)])
         "x,y\n0.01,0\n-0.0025,0.01\n-0.01,-0.001\n0,-1e-2\n",
         "\ufeffProbe 7\r\n\r\nY (mm);X (mm)\r\n0;10\r\n10;−2,5\r\n-1;-10\r\n-10;0\r\n;\r\n",
         "element,x_cm,y_cm,z_cm\n3,-1,-0.1,2\n2,-0.25,1,2\n10,0,-1,2\n1,1,0,2\n",
+        "id,x_cm,y_cm\n3.0,-1,-0.1\n2.0,-0.25,1\n10.0,0,-1\n1.0,1,0\n",
+        "channel,x_cm,y_cm\nch1,1,0\nch10,0,-1\nch2,-0.25,1\nch3,-1,-0.1\n",
         "0.01,0\n-0.0025,0.01\n-0.01,-0.001\n0,-0.01\n",
         "0,01;0\n-0,0025;0,01\n-0,01;-0,001\n0;-0,01\n",
         "# x y\n  1e-2 -2.5e-3 -1e-2 0\n 0 1e-2 -1e-3 -1e-2\n",
@@ -48,8 +50,11 @@ def test_workbooks_and_arrays_are_read(tmp_path):
         ("x,y\n" + "0,0\n" * 3000, "from 2 to 2,048"),
         ("angle,radius\n0,0.1\n90,0.1\n", "no heading row"),
         ("", "no heading row"),
+        ("# y x\n0 0.1\n0.1 0\n", "in a comment"),
+        ("# x_cm y_cm\n0 0.9\n0.9 0\n", "in a comment"),
+        ("0,0.1,0\n1,0,0.1\n2,-0.1,0\n3,0,-0.1\n", "number its elements"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_an_unusable_table_is_refused(text, cause, tmp_path):
     (tmp_path / "elements.csv").write_text(text)
