@@ -75,7 +75,9 @@ def check_conventions(measured: Array, acquisition: Acquisition) -> None:
             "factor e^(+iωt) of numpy.fft and MATLAB's fft. sonoset uses e^(−iωt), so pass their "
             "complex conjugate"
         )
-    if len(signals) == acquisition.element_count and explained_share(water, signals.T) > far_better:
+    # A gain for each receiver would fit anything if only a few sources were measured.
+    is_full_square = len(signals) == acquisition.element_count and np.isnan(signals).mean() < 0.5
+    if is_full_square and explained_share(water, signals.T) > far_better:
         raise InputError(
             "the signals have an unknown gain for each receiver, and not for each source; "
             "transpose them to [frequency, source, receiver], or calibrate the receivers"

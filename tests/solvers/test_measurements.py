@@ -46,6 +46,9 @@ def test_the_gains_reveal_swapped_axes_of_a_square_array():
     np.testing.assert_allclose(invert(observed, SMALL_RING, iterations=1).gains, gains.T, atol=0.01)
     with pytest.raises(InputError, match="transpose"):
         invert(observed.transpose(0, 2, 1), SMALL_RING)
+    one_source = np.where(np.arange(16)[:, None] == 3, observed, np.nan)
+    one_source[..., 9:14] *= -1  # as behind a breast that delays the waves by half a period
+    assert np.isfinite(invert(one_source, SMALL_RING, iterations=1).gains).sum() == 1
 
 
 def test_an_empty_region_is_refused_rather_than_given_a_zero_gradient():
