@@ -17,6 +17,8 @@ MAX_CELL_VALUES = 2**28
 
 
 class Column(Value):
+    """One column of a dataset: its name, type, shape and meaning."""
+
     name: str
     dtype: Literal["string", "bool", "uint8", "int32", "float32", "float64", "label", "image"]
     description: str

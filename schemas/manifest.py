@@ -99,6 +99,8 @@ class Provenance(Value):
 
 
 class Manifest(Value):
+    """What a dataset holds, and how it was made."""
+
     format_version: int = FORMAT_VERSION
     kind: str
     engine: str | None = None

@@ -17,6 +17,8 @@ SolverChoice = Literal["auto", "petsc", "frontal"]
 
 
 class ScatteringRecipe(Recipe):
+    """The settings of every dataset with signals: the scanner, the engine and the wavefields."""
+
     solver: SolverChoice = "auto"
     """A dataset's own `recipe.toml` names the engine that `auto` took."""
     acquisition: Acquisition = Acquisition.preset("ring20")
