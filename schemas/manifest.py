@@ -52,7 +52,7 @@ class FileRecord(Value):
         return cls(path=path, size_bytes=(folder / path).stat().st_size, sha256=sha256, **fields)
 
     def matches(self, folder: Path) -> bool:
-        """Whether the file below `folder` is there, with these very bytes."""
+        """Whether the file below `folder` is there, with the recorded checksum."""
         return (folder / self.path).is_file() and (
             FileRecord.of(folder, self.path).sha256 == self.sha256
         )
@@ -64,7 +64,7 @@ class ShardRecord(FileRecord):
 
 
 class Statistics(Value):
-    """Of every value of one numeric column."""
+    """A summary of all the values in one numeric column."""
 
     count: PositiveInt
     minimum: float
@@ -89,7 +89,7 @@ class LeftOut(Value):
 
 
 class Provenance(Value):
-    """What the sources' reader learnt, for the card."""
+    """Where a dataset's rows came from: credits, files left out, and facts of its kind."""
 
     credits: tuple[Credit, ...] = ()
     left_out: tuple[LeftOut, ...] = ()
@@ -105,7 +105,7 @@ class Manifest(Value):
     kind: str
     engine: str | None = None
     versions: dict[str, str]
-    """Of sonoset, its engine and the libraries that shape the bytes."""
+    """The versions of sonoset, its engine and the libraries that affect the bytes."""
     inputs_digest: str
     columns: tuple[Column, ...]
     splits: dict[SplitName, PositiveInt]
@@ -116,7 +116,7 @@ class Manifest(Value):
     """Scores of reference models on these rows, by the run's name, as JSON."""
     shards: tuple[ShardRecord, ...]
     files: tuple[FileRecord, ...] = ()
-    """All other files of the dataset, but for the manifest itself."""
+    """Every file of the dataset except the shards and the manifest."""
 
     @field_validator("provenance", mode="before")
     @classmethod
@@ -128,7 +128,7 @@ class Manifest(Value):
 
     @property
     def content_digest(self) -> str:
-        """Changes whenever a row does."""
+        """A SHA-256 of the shards' checksums, which changes whenever a row does."""
         listing = "".join(f"{shard.sha256}  {shard.path}\n" for shard in self.shards)
         return hashlib.sha256(listing.encode()).hexdigest()
 

@@ -1,4 +1,4 @@
-"""What every recipe holds, whatever it makes."""
+"""The settings that the recipes of all kinds share."""
 
 from collections.abc import Iterator
 from typing import Annotated, ClassVar, Literal, Self
