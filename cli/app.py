@@ -35,6 +35,8 @@ def build_app() -> typer.Typer:
 def main() -> None:
     # At exit, Python would search the libraries' objects for cycles, which takes most of a second.
     atexit.register(gc.freeze)
+    # It would also search them several times while they load. Young cycles are still collected.
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)
     leave_lone_step(os.environ)
     with one_message_on_failure():
         build_app()(args=list(map(_with_home, sys.argv[1:])), prog_name="sonoset")

@@ -43,18 +43,20 @@ def schedule(lengths: Sequence[int], copied: Sequence[int], teams: int) -> list[
 def _fill(lengths: Sequence[int], copied: Sequence[int], load: float) -> list[Portion]:
     """Give rows to one team after another, each up to `load` rows' worth of work."""
     portions: list[Portion] = []
-    team, room = 0, load
+    team, room, is_writing = 0, load, False
     for shard, (length, old) in enumerate(zip(lengths, copied, strict=True)):
         writing = WRITING_COST * length + COPYING_COST * old
         ending = []
         if writing > room and portions:
             # Too little room to write the shard, but enough to make its last rows.
-            spare = min(max(int(room), 0), length - old)
+            # A team that writes nothing skips them, since they would delay rows that are awaited.
+            spare = min(max(int(room), 0), length - old) if is_writing else 0
             ending = [Portion(team, shard, range(length - spare, length), False)] * (spare > 0)
             team, room, length = team + 1, load, length - spare
         stop = min(length, old + max(int(room - writing), 0))
         room -= writing + stop - old
         portions.append(Portion(team, shard, range(stop), is_writer=True))
+        is_writing = stop == length
         while (start := stop) < length:
             stop = min(length, start + int(load))
             team, room = team + 1, load - (stop - start)

@@ -17,11 +17,13 @@ from ..residual import UnreliableSolve
 # An analysis that reads the values would make the last digits depend on the first sample solved.
 MUMPS_CONTROLS = {
     6: 0,  # no permutation by value
-    7: 2,  # the AMF ordering: every build has it and, unlike Scotch, it repeats
     8: 0,  # no scaling
     12: 1,  # no ordering by value
     14: 40,  # percent of spare memory, for delayed pivots
+    27: 64,  # sources solved at a time
 }
+MUMPS_ORDERING, AMF, METIS = 7, 2, 5
+"""Both orderings repeat, unlike Scotch. METIS gives faster solves, and every build has AMF."""
 
 
 @cache
@@ -127,7 +129,8 @@ class PetscSolver:
             return
         pc.setFactorSetUpSolverType()
         if pc.getFactorSolverType() == "mumps":
-            for control, value in MUMPS_CONTROLS.items():
+            ordering = METIS if petsc.Sys.hasExternalPackage("metis") else AMF
+            for control, value in (MUMPS_CONTROLS | {MUMPS_ORDERING: ordering}).items():
                 pc.getFactorMatrix().setMumpsIcntl(control, value)
             # MUMPS saves half its solve on sparse sources, but takes them only past the KSP.
             if not self._comm and not any(name.startswith("ksp_") for name in options.getAll()):
