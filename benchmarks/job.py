@@ -71,6 +71,8 @@ def full(photos: Path, scratch: Path) -> None:
         f"81,000 rows on two ranks: {run.seconds:.0f} s, {run.peak_megabytes:.0f} MB a rank, "
         f"{size / 1e9:.2f} GB on disk"
     )
+    check = measure_command(2, "verify", scratch / "full")
+    print(f"verify: {check.seconds:.0f} s, {check.peak_megabytes:.0f} MB a rank")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ from .features import FeatureMaps, phase_values
 from .phase import gaussian_magnitude, on_transform_grid, own_magnitude
 
 PHASE_PERCENTILES = (0.1, 99.9)
+MAX_KEPT_BYTES = 96 * 2**20
+"""Of decoded images, which a rank keeps from the first pass over them to the second."""
 _MAGNITUDE_STEP = 2.0**-16
 _FLOAT16_VALUES = 2**16
 
@@ -22,10 +24,15 @@ def fit_feature_maps(
     settings: MapSettings, names: Sequence[str], read: Callable[[str], np.ndarray], world: World
 ) -> FeatureMaps:
     """Fit to the grey images `read(name)`, with the same result on any number of ranks."""
-    size = settings.transform_size
+    size, room = settings.transform_size, MAX_KEPT_BYTES
+    kept: dict[str, np.ndarray] = {}
 
     def magnitude_steps(name: str) -> _Counts:
-        square = on_transform_grid(read(name), size)
+        nonlocal room
+        grey = read(name)
+        if (room := room - grey.nbytes) >= 0:
+            kept[name] = grey
+        square = on_transform_grid(grey, size)
         return {
             column: np.rint(own_magnitude(square, variant) / _MAGNITUDE_STEP).astype(np.int64)
             for column, variant in settings.phase_maps.items()
@@ -33,12 +40,13 @@ def fit_feature_maps(
         }
 
     def histograms(name: str) -> _Counts:
+        grey = kept.pop(name) if name in kept else read(name)
         # One bin for each float16 covers any range, to 0.05% of the value.
         return {
             column: np.bincount(
                 values.astype(np.float16).view(np.uint16).ravel(), minlength=_FLOAT16_VALUES
             )
-            for column, values in phase_values(read(name), settings, magnitudes).items()
+            for column, values in phase_values(grey, settings, magnitudes).items()
         }
 
     sums = _add_up(magnitude_steps, names, world, "Averaging magnitudes")
