@@ -1,6 +1,6 @@
 import pytest
 
-from sonoset.generators.bmode.labels import Table, read_label_table
+from sonoset.generators.bmode.labels import LabelTable, read_label_table
 from sonoset.generators.bmode.layout import pair_masks
 from sonoset.generators.bmode.omissions import refuse_unusable
 from sonoset.generators.bmode.options import Options
@@ -15,7 +15,7 @@ def entries(tmp_path, rows, heading=HEADING, names=NAMES, carried=None, **option
     path, options = write_table(tmp_path / "t.csv", heading, [rows]), Options(**options)
     layout = pair_masks(names, lambda _: False)
     found, omissions = read_label_table(
-        Table.of(path, "t", options), layout, carried or {}, options
+        LabelTable.of(path, "t", options), layout, carried or {}, options
     )
     refuse_unusable(omissions)
     return found
