@@ -61,7 +61,7 @@ def generate(
     world = world or World.launched()
     folder = OutputFolder(Path(out).expanduser())
     with threadpool_limits(1):
-        job = _prepare(recipe, sources, folder, world, ranks_per_solve, False, **options)
+        job = _prepare(recipe, sources, folder, world, ranks_per_solve, **options)
         workspace = claim_folder(job, folder, world)
         if job.plan.key:
             key = world.on_root(lambda: write_key(folder.path, job.plan.key))
@@ -101,7 +101,7 @@ def forecast(
     folder = OutputFolder(Path(out).expanduser())
     with threadpool_limits(1):
         started = time.perf_counter()
-        job = _prepare(recipe, sources, folder, world, ranks_per_solve, True, **options)
+        job = _prepare(recipe, sources, folder, world, ranks_per_solve, **options)
         return forecast_job(job, folder.path, world, time.perf_counter() - started)
 
 
@@ -111,7 +111,6 @@ def _prepare(
     folder: OutputFolder,
     world: World,
     ranks_per_solve: int,
-    dry_run: bool,
     /,
     extend: Path | str | StoredDataset | None = None,
     exclude: Path | str | Sequence[str] | None = None,
@@ -132,7 +131,7 @@ def _prepare(
         "exclude": exclusions if exclusions.entries else None,
         "like": as_previous(model, world) if model else None,
     }
-    context = {"exclude": exclusions, "out": folder.path, "dry_run": dry_run}
+    context = {"exclude": exclusions}
     job = Job.of(settled, plan_rows(settled, sources, world, options, context), team, previous)
     if exclusions.entries:
         world.progress.note(_exclusion_note(job))

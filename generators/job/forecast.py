@@ -37,7 +37,6 @@ class Forecast:
 
 def forecast_job(job: Job, out: Path, world: World, survey_seconds: float) -> Forecast:
     """Call on every rank. All teams make the same rows, to load the machine as the job will."""
-    total_rows = sum(job.plan.split_rows.values())
     check_job_memory(job, world)
     world.on_root(lambda: check_disk(job, out))
     shards = job.shards()
@@ -67,13 +66,13 @@ def forecast_job(job: Job, out: Path, world: World, survey_seconds: float) -> Fo
     rows, seconds, size = world.on_each(sample)[0]
     setup_seconds = time.perf_counter() - started - seconds
     copied = sum(map(job.old_row_count, shards))
-    busiest = math.ceil((total_rows - copied + COPYING_COST * copied) / job.team.count)
+    busiest = math.ceil((job.row_count - copied + COPYING_COST * copied) / job.team.count)
     return Forecast(
         split_rows=dict(job.plan.split_rows),
         shards=len(shards),
         ranks=world.size,
         sampled_rows=rows,
-        disk_bytes=math.ceil(size / rows * total_rows),
+        disk_bytes=math.ceil(size / rows * job.row_count),
         wavefield_bytes_per_row=8 * job.simulation.wavefield_values_per_row
         if job.simulation
         else 0,
