@@ -12,13 +12,14 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 import argparse
 import tempfile
 import time
-from collections import defaultdict
+from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from sonoset.generators.job.description import Job
-from sonoset.generators.job.schedule import schedule
-from sonoset.generators.job.shards import plan_shards, row_bytes, rows_per_shard
+from sonoset.generators.job.shards import Shard, equal_runs, plan_shards, row_bytes, rows_per_shard
 from sonoset.generators.job.workspace import Workspace
 from sonoset.generators.kinds import plan_rows
 from sonoset.generators.world import World
@@ -36,8 +37,8 @@ class RowSeconds(NamedTuple):
     take: float
 
 
-def measure(photos: Path, scratch: Path) -> tuple[RowSeconds, list[int]]:
-    """The costs of a row, and the length of each of the paper's shards."""
+def measure(photos: Path, scratch: Path) -> tuple[RowSeconds, list[Shard]]:
+    """The costs of a row, and the paper's shards."""
     recipe = PhotosRecipe(
         train=SAMPLE_ROWS, validation=0, test=0, rows_per_shard=SAMPLE_ROWS, solver="frontal"
     )
@@ -65,37 +66,30 @@ def measure(photos: Path, scratch: Path) -> tuple[RowSeconds, list[int]]:
     leaving = per_row(lambda: workspace.leave_rows(shard, rows))
     costs = RowSeconds(making, writing, leaving, max(per_row(hand_over) - leaving, 0))
     most = rows_per_shard(PAPER_ROWS, row_bytes(job.columns), job.simulation.nodes_per_row)
-    return costs, [len(each.indices) for each in plan_shards(PAPER_ROWS, most)]
+    return costs, plan_shards(PAPER_ROWS, most)
 
 
-def simulated_seconds(lengths: list[int], ranks: int, costs: RowSeconds) -> float:
-    """As the job runs: rows for others come first, and a writer waits for those that it needs."""
-    portions = schedule(lengths, [0] * len(lengths), ranks)
-    clocks: dict[int, float] = defaultdict(float)
-    ready = {}
-    for each in reversed(portions):
-        if not each.is_writer:
-            clocks[each.team] += len(each.offsets) * (costs.make + costs.leave)
-            ready[each] = clocks[each.team]
-    for each in portions:
-        if each.is_writer:
-            writer = each.team
-            clocks[writer] += len(each.offsets) * costs.make
-        else:
-            clocks[writer] = max(clocks[writer], ready[each]) + len(each.offsets) * costs.take
-        if each.offsets.stop == lengths[each.shard]:
-            clocks[writer] += lengths[each.shard] * costs.write
-    return max(clocks.values())
+def simulated_seconds(shards: list[Shard], ranks: int, costs: RowSeconds) -> float:
+    """As the job runs: each rank makes its rows, and then all join the shards that they share."""
+    making, joining = np.zeros((2, ranks))
+    dealt = list(equal_runs(shards, ranks))
+    pieces = Counter(piece.path for _, piece in dealt)
+    for rank, piece in dealt:
+        storing = costs.write if pieces[piece.path] == 1 else costs.leave
+        making[rank] += len(piece.indices) * (costs.make + storing)
+    for number, shard in enumerate(each for each in shards if pieces[each.path] > 1):
+        joining[number % ranks] += len(shard.indices) * (costs.take + costs.write)
+    return making.max() + joining.max()
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path)
     with tempfile.TemporaryDirectory() as folder:
-        costs, lengths = measure(parser.parse_args().photos, Path(folder))
+        costs, shards = measure(parser.parse_args().photos, Path(folder))
     print("ms a row:", *(f"{name} {1e3 * value:.2f}" for name, value in costs._asdict().items()))
-    alone = simulated_seconds(lengths, 1, costs)
-    efficiency = {n: alone / n / simulated_seconds(lengths, n, costs) for n in range(2, 513)}
+    alone = simulated_seconds(shards, 1, costs)
+    efficiency = {n: alone / n / simulated_seconds(shards, n, costs) for n in range(2, 513)}
     worst = min(efficiency, key=efficiency.__getitem__)
     print(*(f"{n} ranks: {efficiency[n]:.1%};" for n in (64, 256, 500, 512)))
     print(f"the worst from 2 to 512: {efficiency[worst]:.1%}, on {worst} ranks")

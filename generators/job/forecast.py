@@ -12,10 +12,11 @@ import psutil
 from .checks import free_disk_bytes
 from .description import Job
 from .parquet import write_parquet
-from .schedule import COPYING_COST
 
 SAMPLE_SECONDS = 3
 MOST_SAMPLED_ROWS = 100
+COPYING_COST = 0.2
+"""The time to copy a row of the previous version, as a share of the time to make one."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Where shards begin and end. That follows from the recipe and the format, and nothing else."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,9 @@ class Shard(NamedTuple):
     split: str
     indices: range
     path: str
+
+    def part(self, rows: slice) -> "Shard":
+        return self._replace(indices=self.indices[rows])
 
 
 def row_bytes(columns: Sequence[Column]) -> int:
@@ -54,3 +57,17 @@ def plan_shards(split_rows: Mapping[str, int], most_rows: int) -> list[Shard]:
             indices = range(rows * number // count, rows * (number + 1) // count)
             shards.append(Shard(split, indices, path))
     return shards
+
+
+def equal_runs(parts: Sequence[Shard], teams: int) -> Iterator[tuple[int, Shard]]:
+    """Give each team an equal run of these rows, as its number with each piece of a shard.
+
+    Dealing out whole shards would leave ranks idle: 505 shards take 500 ranks two rounds.
+    """
+    total, start = sum(len(each.indices) for each in parts), 0
+    for rest in parts:
+        while rest.indices:
+            team = start * teams // total
+            count = min(math.ceil((team + 1) * total / teams) - start, len(rest.indices))
+            yield team, rest.part(slice(count))
+            start, rest = start + count, rest.part(slice(count, None))

@@ -59,18 +59,18 @@ class Workspace:
             path.write_text(finished.model_dump_json(), encoding="utf-8")
         return finished
 
-    def leave_rows(self, portion: Shard, rows: Iterable[Row]) -> None:
-        """Store a part of a shard's rows for the rank that writes that shard."""
-        path = self._portion_path(portion)
+    def leave_rows(self, piece: Shard, rows: Iterable[Row]) -> None:
+        """Store a part of a shard's rows for the rank that joins that shard."""
+        path = self._piece_path(piece)
         with naming_full_disk(path), path.open("wb") as file:
             for row in rows:
                 pickle.dump(row, file, pickle.HIGHEST_PROTOCOL)
 
-    def take_rows(self, portion: Shard) -> Iterator[Row]:
+    def take_rows(self, piece: Shard) -> Iterator[Row]:
         """The rows that another rank of this same run has left."""
-        path = self._portion_path(portion)
+        path = self._piece_path(piece)
         with path.open("rb") as file:
-            for _ in portion.indices:
+            for _ in piece.indices:
                 yield pickle.load(file)
         path.unlink()
 
@@ -98,8 +98,8 @@ class Workspace:
         # The run's name keeps this file apart from one that a displaced run still has open.
         return replacing(target, self.path / "partial" / f"{self.path.name}-{target.name}.tmp")
 
-    def _portion_path(self, portion: Shard) -> Path:
-        return self.path / "partial" / f"{self.path.name}-{portion.split}-{portion.indices.start}"
+    def _piece_path(self, piece: Shard) -> Path:
+        return self.path / "partial" / f"{self.path.name}-{piece.split}-{piece.indices.start}"
 
     def _record_path(self, shard: Shard) -> Path:
         return self.path / "records" / f"{Path(shard.path).stem}.json"

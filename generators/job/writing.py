@@ -1,5 +1,6 @@
 """Writing a job's unfinished shards. Call each function on every rank."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 from ...schemas import Manifest, SonosetError
@@ -7,12 +8,10 @@ from ...solvers import Simulator
 from ..plan import Row
 from ..sources.groups import group_by
 from ..world import World
-from ..world.messages import Messages
 from .checks import check_disk
 from .description import Job
 from .folder import START_AFRESH, OutputFolder
-from .schedule import Portion, schedule
-from .shards import Shard
+from .shards import Shard, equal_runs
 from .statistics import merge_statistics
 from .workspace import FinishedShard, Workspace
 
@@ -67,43 +66,43 @@ def write_shards(job: Job, workspace: Workspace) -> Manifest:
 
 
 def _write(job: Job, shards: Sequence[Shard], workspace: Workspace) -> list[FinishedShard]:
-    """Each team makes its portions of rows, and writes its shards."""
-    team, world = job.team, job.team.world
-    simulator, messages = job.simulator(), Messages(world)
-    lengths, copied = [len(each.indices) for each in shards], list(map(job.old_row_count, shards))
-    portions = group_by(schedule(lengths, copied, team.count), lambda each: each.shard)
+    """Each team makes an equal share of the copied rows, and of the new ones.
 
-    def rows_of(portion: Portion) -> Shard:
-        shard, offsets = shards[portion.shard], portion.offsets
-        return shard._replace(indices=shard.indices[offsets.start : offsets.stop])
+    It writes the shards that lie wholly in its share, and leaves its other rows in the workspace.
+    All ranks then join those pieces into the remaining shards.
+    """
+    team, world, simulator = job.team, job.team.world, job.simulator()
+    old = [each.part(slice(job.old_row_count(each))) for each in shards]
+    new = [each.part(slice(job.old_row_count(each), None)) for each in shards]
+    dealt = [*equal_runs(old, team.count), *equal_runs(new, team.count)]
+    pieces = group_by((piece for _, piece in dealt), lambda piece: piece.path)
+    own = [piece for number, piece in dealt if number == team.number and team.is_leader]
+    total, own_total = (sum(len(each.indices) for each in parts) for parts in (shards, own))
+    # As in `World.map`, rank 0's progress stands for the others'.
+    steps = (total * (n + 1) // own_total - total * n // own_total for n in itertools.count())
 
-    def rows(parts: Sequence[Portion], solver: Simulator | None) -> Iterator[Row]:
-        """The first portion is made here, and the others come from their teams."""
-        for row in job.rows(rows_of(parts[0]), solver):
+    def rows(piece: Shard, solver: Simulator | None) -> Iterator[Row]:
+        for row in job.rows(piece, solver):
+            world.stop_if_another_failed()
             yield row
-            messages.count_row()
-        for portion in parts[1:]:
-            messages.wait_for(portion.team * team.size)
-            yield from workspace.take_rows(rows_of(portion))
+            world.progress.advance(next(steps))
 
-    def work() -> list[FinishedShard]:
+    def make_own() -> list[FinishedShard]:
         with team.solving(simulator) as solver:
-            if not team.is_leader:
-                return []
-            # Rows for other teams come first. If there are two such portions, the later one is
-            # short, and its writer needs it sooner.
-            for writer, *others in reversed(portions.values()):
-                for portion in (each for each in others if each.team == team.number):
-                    workspace.leave_rows(rows_of(portion), rows([portion], solver))
-                    messages.announce(writer.team * team.size)
-            return [
-                workspace.write_shard(shards[number], job.columns, rows(parts, solver))
-                for number, parts in portions.items()
-                if parts[0].team == team.number
-            ]
+            whole = (each for each in own if len(pieces[each.path]) == 1)
+            finished = [workspace.write_shard(e, job.columns, rows(e, solver)) for e in whole]
+            # These come last, since a resumed job makes them again.
+            for piece in (each for each in own if len(pieces[each.path]) > 1):
+                workspace.leave_rows(piece, rows(piece, solver))
+            return finished
 
-    world.progress.start("Rows", job.row_count, job.row_count - sum(lengths))
-    finished = messages.run(work)
+    def join(shard: Shard) -> FinishedShard:
+        left = itertools.chain.from_iterable(map(workspace.take_rows, pieces[shard.path]))
+        return workspace.write_shard(shard, job.columns, left)
+
+    world.progress.start("Rows", job.row_count, job.row_count - total)
+    finished = list(itertools.chain(*world.on_each(make_own)))
     if simulator and (redone := sum(world.on_each(lambda: simulator.redone * team.is_leader))):
         world.progress.note(f"{redone:,} inaccurate solves were repeated with a slower method.")
-    return finished
+    shared = [each for each in shards if len(pieces[each.path]) > 1]
+    return finished + world.map(join, shared, "Joining shards")

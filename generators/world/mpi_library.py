@@ -63,13 +63,8 @@ class MpiLibrary:
 
     def mismatch(self, environment: Mapping[str, str]) -> bool:
         """Whether the launcher of this process is known to be unable to start this library."""
-        launcher = launcher_name(environment)
-        if launcher is None or "PALS_RANKID" in environment:
+        if launcher_name(environment) is None or "PALS_RANKID" in environment:
             return False
-        if launcher != "srun":
-            if self.vendor == OPEN_MPI:
-                return not launcher.startswith(OPEN_MPI)
-            return launcher.startswith(OPEN_MPI) and self.speaks(PMIX) is False
         variables = {PMI: "PMI_RANK", PMIX: "PMIX_RANK"}
         offered = [protocol for protocol, name in variables.items() if name in environment]
         if not offered:

@@ -10,7 +10,6 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from ...schemas import Progress, SonosetError
@@ -24,14 +23,20 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 POLL_SECONDS = 0.002
+_FAILURE_TAG = 1
 
 
-@dataclass(frozen=True)
+class _Stopped(Exception):
+    """Another rank has failed, and will say why."""
+
+
 class World:
     """One process by default; `World.launched()` joins the ranks of `mpirun` or `srun`."""
 
-    comm: "MPI.Intracomm | None" = None
-    progress: Progress = field(default_factory=Progress)
+    def __init__(self, comm: "MPI.Intracomm | None" = None, progress: Progress | None = None):
+        self.comm, self.progress = comm, progress or Progress()
+        self.rank, self.size = (comm.rank, comm.size) if comm else (0, 1)
+        self.is_root = self.rank == 0
 
     @classmethod
     def launched(cls, progress: Progress | None = None) -> Self:
@@ -40,25 +45,12 @@ class World:
         expected = launched_size(os.environ)
         imported = sys.modules.get("mpi4py.MPI")
         is_alone = expected == 1 and not launcher_name(os.environ)
-        progress = progress or Progress()
         if is_alone and not (imported and imported.Is_initialized()):
             return cls(None, progress)
         comm = _start_mpi(expected)
         # A duplicate communicator keeps our messages apart from those of the calling program.
         own = comm.Dup() if comm.size > 1 else None
-        return cls(own, progress if comm.rank == 0 else Progress())
-
-    @property
-    def rank(self) -> int:
-        return self.comm.rank if self.comm else 0
-
-    @property
-    def size(self) -> int:
-        return self.comm.size if self.comm else 1
-
-    @property
-    def is_root(self) -> bool:
-        return self.rank == 0
+        return cls(own, progress if comm.rank == 0 else None)
 
     def ranks_on_machine(self) -> int:
         """How many ranks share this rank's machine, itself included. Call on every rank."""
@@ -99,30 +91,45 @@ class World:
         indices = range(len(items) if self.is_root else 0)
         return [shares[index % self.size][index // self.size] for index in indices]
 
+    def stop_if_another_failed(self) -> None:
+        """Call now and then within long work, so that one rank's failure soon ends it on all."""
+        if self.comm and self.comm.iprobe(tag=_FAILURE_TAG):
+            raise _Stopped
+
     def wait_for_all(self, meanwhile: Callable[[], object] = lambda: None) -> None:
         """A barrier that sleeps. MPI's own busy-waits, which slows ranks that share a core."""
         if self.comm:
-            sleep_until(self.comm.Ibarrier().Test, meanwhile)
+            _sleep_until(self.comm.Ibarrier().Test, meanwhile)
 
     def gather(self, work: Callable[[], Result]) -> list[Result]:
         """Run `work` on every rank. Rank 0 gets all results in order, and the others get `[]`."""
-        if not self.comm:
+        if not (comm := self.comm):
             return [work()]
+
+        def read_notices() -> None:
+            while notice := comm.improbe(tag=_FAILURE_TAG):
+                notice.recv()
+
         result = None
         failure: Exception | None = None
         try:
             result = work()
+        except _Stopped:
+            pass
         except (SonosetError, OSError, MemoryError) as error:
             failure = error
         except Exception:
             # This is a bug. Pickling would drop its traceback, and its type may not be picklable.
             failure = RuntimeError(traceback.format_exc())
-        self.wait_for_all()
-        failures = self.comm.gather(failure) or []
+        # A synchronous send is complete only once it is received, so none is left for later work.
+        notices = [comm.issend(None, rank, _FAILURE_TAG) for rank in range(self.size) if failure]
+        _sleep_until(lambda: all(each.Test() for each in notices), read_notices)
+        self.wait_for_all(read_notices)
+        failures = comm.gather(failure) or []
         # Rank 0 keeps its own error and its own result, and not copies of them.
         if failure := self.broadcast(failure or next(filter(None, failures), None)):
             raise failure
-        received = _without_size_limit(self.comm).gather(None if self.is_root else result)
+        received = _without_size_limit(comm).gather(None if self.is_root else result)
         return cast(list[Result], [result, *received[1:]] if self.is_root else [])
 
     def broadcast(self, value: Result) -> Result:
@@ -131,7 +138,7 @@ class World:
         return value if self.is_root else received
 
 
-def sleep_until(is_done: Callable[[], object], meanwhile: Callable[[], object]) -> None:
+def _sleep_until(is_done: Callable[[], object], meanwhile: Callable[[], object]) -> None:
     while not is_done():
         meanwhile()
         time.sleep(POLL_SECONDS)

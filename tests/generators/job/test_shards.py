@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sonoset.generators.job.parquet import write_parquet
-from sonoset.generators.job.shards import plan_shards, rows_per_shard
+from sonoset.generators.job.shards import Shard, equal_runs, plan_shards, rows_per_shard
 from sonoset.schemas import Column, SonosetError
 
 MAP = Column(name="map", dtype="float32", shape=(3, 5), description="", minimum=-9, maximum=9)
@@ -55,3 +55,16 @@ def test_statistics_over_row_groups_match_the_whole(tmp_path):
 def test_a_value_that_breaks_its_column_is_never_stored(tmp_path, values, cause):
     with pytest.raises(SonosetError, match=cause):
         write_parquet(tmp_path / "a", [MAP], [{"map": values}])
+
+
+@settings(derandomize=True, database=None)
+@given(st.lists(st.integers(0, 60), max_size=20), st.integers(1, 70))
+def test_teams_get_equal_runs_that_hold_each_row_once(lengths, teams):
+    parts = [Shard("train", range(5, 5 + n), str(number)) for number, n in enumerate(lengths)]
+    dealt = list(equal_runs(parts, teams))
+    rows = [(team, piece.path, index) for team, piece in dealt for index in piece.indices]
+    assert [row[1:] for row in rows] == [(e.path, index) for e in parts for index in e.indices]
+    assert [team for team, _ in dealt] == sorted(team for team, _ in dealt)
+    loads = [sum(row[0] == team for row in rows) for team in range(teams)]
+    assert sum(loads) == sum(lengths)
+    assert max(loads) - min(loads) <= 1

@@ -1,14 +1,11 @@
 """Run under a launcher by test_ranks.py. Each rank checks what it receives."""
 
 import functools
-import itertools
 
 import pytest
 
 from sonoset.generators.world import World
-from sonoset.generators.world.messages import Messages
 from sonoset.schemas.errors import InputError
-from sonoset.schemas.progress import Progress
 
 world = World.launched()
 squares = [index**2 for index in range(7)]
@@ -42,30 +39,17 @@ with pytest.raises(RuntimeError, match=r"(?s)Traceback.*ZeroDivisionError"):
     world.on_each(lambda: 1 / (world.rank - 1))
 
 
-class Counted(Progress):
-    rows = 0
-
-    def advance(self, steps=1):
-        self.rows += steps
-
-
-def pass_on(messages, failing=None):
-    """Each rank counts rows, and needs the next rank's. With a failure, the rows never end."""
+def work_until(failing):
+    """One rank fails, another finishes, and the third would never end by itself."""
     if world.rank == failing:
         raise InputError("planted")
-    for _ in range(100) if failing is None or world.rank == 1 else itertools.count():
-        messages.count_row()
-    messages.announce((world.rank - 1) % 3)
-    messages.wait_for((world.rank + 1) % 3)
-    return [world.rank]
+    while world.rank != 1:
+        world.stop_if_another_failed()
 
 
 for failing in (0, 2):
-    messages = Messages(world)
     with pytest.raises(InputError, match="planted"):
-        messages.run(functools.partial(pass_on, messages, failing))
-# No message of the failed runs is left to disturb this one.
-messages = Messages(World(world.comm, counted := Counted()))
-assert messages.run(lambda: pass_on(messages)) == [0, 1, 2]
-assert counted.rows == (300 if world.is_root else 0)
+        world.on_each(functools.partial(work_until, failing))
+# No notice of those failures is left to stop later work.
+assert world.on_each(lambda: world.stop_if_another_failed() or world.rank) == [0, 1, 2]
 print(f"rank {world.rank} agrees")
