@@ -97,7 +97,7 @@ def exponent(planes: Sequence[Plane], pixel_mm: float) -> float:
 
 def procedural_measures(settings: Synthetic, count: int) -> Iterator[Measures]:
     for number in range(count):
-        breast = Breast.draw(seeded_rng(0, "statistics", number), settings)
+        breast = Breast(seeded_rng(0, "statistics", number), settings)
         depths = (np.arange(PLANES) + 0.5) / PLANES * breast.dome.length_mm
         sections = (breast.section(float(depth), PIXEL_MM) for depth in depths)
         planes = [Plane(sum(each.values()), each["skin"], each["fat"]) for each in sections]
@@ -169,7 +169,7 @@ def times() -> None:
         acquisition, seconds = Acquisition.preset(preset), []
         for number in range(TIMED + 1):
             start, rng = time.process_time(), seeded_rng(0, "times", number)
-            breast = Breast.draw(rng, Synthetic(width_mm=widths))
+            breast = Breast(rng, Synthetic(width_mm=widths))
             depth = breast.draw_depth_mm(rng) if preset == "ring20" else breast.dome.length_mm
             filling = breast.dome.diameter_mm(depth) / (acquisition.region.diameter_nodes - 3)
             pixel_mm = filling if preset == "ring20" else PIXEL_MM
@@ -202,7 +202,7 @@ def sheet() -> None:
     for row, density_class in zip(axes, get_args(DensityClass), strict=True):
         for number, (panel, lesion_type) in enumerate(zip(row, lesion_types, strict=True)):
             rng = seeded_rng(0, "sheet", density_class, number)
-            breast = Breast.draw(rng, Synthetic(class_shares={density_class: 1}))
+            breast = Breast(rng, Synthetic(class_shares={density_class: 1}))
             depth = breast.dome.length_mm * rng.uniform(0.45, 0.85)
             lesions = (
                 Lesions(rate=1, type_shares={lesion_type: 1}) if lesion_type else Lesions(rate=0)

@@ -13,16 +13,14 @@ _SIGNS = {
 }
 
 
-def full_disk_error(error: BaseException | None) -> OSError | None:
+def full_disk_error(error: BaseException) -> OSError | None:
     """The full disk or quota behind `error`, with its path if that is known. Otherwise None."""
-    while error is not None:
-        for code, signs in _SIGNS.items():
-            if getattr(error, "errno", None) == code or any(sign in str(error) for sign in signs):
-                behind = full_disk_error(error.__cause__)
-                path = getattr(error, "filename", None) or (behind and behind.filename)
-                return OSError(code, os.strerror(code), path)
-        error = error.__cause__
-    return None
+    behind = full_disk_error(error.__cause__) if error.__cause__ else None
+    for code, signs in _SIGNS.items():
+        if getattr(error, "errno", None) == code or any(sign in str(error) for sign in signs):
+            path = getattr(error, "filename", None) or (behind and behind.filename)
+            return OSError(code, os.strerror(code), path)
+    return behind
 
 
 @contextlib.contextmanager

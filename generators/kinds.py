@@ -6,19 +6,18 @@ import pkgutil
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .. import schemas
 from ..schemas import InputError, Recipe
 from ..schemas.value import explained
+from .pipeline import plan_sources
 from .plan import Plan
 from .previous import Previous
+from .scanning import Scan
 from .sources.key import read_key
 from .sources.withdrawals import Exclusions
 from .world import World
-
-if TYPE_CHECKING:
-    from .scanning import Scan
 
 Sources = Sequence[Path | str] | Path | str
 
@@ -39,26 +38,15 @@ class Kind:
     """The template, in `cards/card/templates`, that fills this kind's parts of the card."""
 
 
-KINDS: dict[str, Kind] = {
-    "photos": Kind(
-        schemas.PhotosRecipe,
-        f"{__package__}.photos.kind:Photos",
-        "Simulated ultrasound signals of sound-speed maps made from photos",
-        "photos.md.j2",
-    ),
-    "phantoms": Kind(
-        schemas.PhantomsRecipe,
-        f"{__package__}.phantoms.kind:Phantoms",
-        "Simulated ultrasound signals of breast phantoms",
-        "phantoms.md.j2",
-    ),
-    "maps": Kind(schemas.MapsRecipe, f"{__package__}.maps.kind:Maps", card_section="maps.md.j2"),
-    "bmode": Kind(
-        schemas.BmodeRecipe,
-        f"{__package__}.bmode.kind:Bmode",
-        "Breast ultrasound B-mode images with entropy and phase maps",
-        "bmode.md.j2",
-    ),
+_BUILT_IN: dict[str, tuple[type[Recipe], str]] = {
+    "photos": (schemas.PhotosRecipe, f"{Kind.title} made from photos"),
+    "phantoms": (schemas.PhantomsRecipe, "Simulated ultrasound signals of breast phantoms"),
+    "maps": (schemas.MapsRecipe, Kind.title),
+    "bmode": (schemas.BmodeRecipe, "Breast ultrasound B-mode images with entropy and phase maps"),
+}
+KINDS = {
+    name: Kind(recipe, f"{__package__}.{name}.kind:{name.title()}", title, f"{name}.md.j2")
+    for name, (recipe, title) in _BUILT_IN.items()
 }
 
 
@@ -88,11 +76,9 @@ def plan_rows(
         proposal: Where to write the table of sources, if the files leave a question open.
         **options: Those of the kind, as `generate` takes them.
     """
-    from .pipeline import plan_sources
-
     planner, world = _kind_of(recipe).plan, world or World()
     if isinstance(planner, str):
-        scan = start_scan(recipe, sources, world, previous, exclude, **options)
+        scan = start_scan(recipe, sources, world, previous=previous, exclude=exclude, **options)
         plan = plan_sources(scan, proposal)
     else:
         accepted = inspect.signature(planner).parameters
@@ -106,37 +92,31 @@ def plan_rows(
     return dataclasses.replace(plan, split_rows=split_rows)
 
 
-def start_scan(
-    recipe: Recipe,
-    sources: Sources,
-    world: World,
-    previous: Previous | None = None,
-    exclude: Sequence[str] = (),
-    key: Path | str | None = None,
-    **options: Any,
-) -> "Scan":
-    """The scan of a built-in kind's sources. With none, those of the earlier version are taken."""
-    from .scanning import Scan
+def start_scan(recipe: Recipe, sources: Sources, world: World, **options: Any) -> Scan:
+    """The scan of a built-in kind's sources. With none, those of the earlier version are taken.
 
+    The options are those of `plan_rows`, and `key`, which replaces the earlier version's own.
+    """
+    previous, exclude, key = (options.pop(name, None) for name in ("previous", "exclude", "key"))
     class_name, paths = _kind_of(recipe).plan, as_paths(sources)
     if not isinstance(class_name, str):
         raise InputError(f"The kind {recipe.kind} has a plan of its own, and no table of sources.")
     if key and not previous:
         raise InputError("--key is the key of the dataset that --extend names.")
-    if key and previous:
+    if key:
         previous = dataclasses.replace(previous, key=Path(key).expanduser())
     kind = pkgutil.resolve_name(class_name)
-    if labels := options.pop("labels", None):
-        options["table"] = [*as_paths(options.get("table") or ()), *as_paths(labels)]
+    tables = (options.pop(name, None) or () for name in ("table", "labels"))
+    options["table"] = [path for each in tables for path in as_paths(each)]
     with explained("The option"):
         known = kind.options_type(**_given(options, kind.options_type.model_fields, recipe))
     if not paths and not previous:
         raise InputError("Give a folder or a file to make the dataset from.")
-    if not paths and previous and (path := previous.key):
+    if not paths and (path := previous.key):
         roots = world.on_root(lambda: {each.source.file.root for each in read_key(path)} - {""})
         # A root that is not absolute is no folder, but a name such as `synthetic`.
         paths = [root for root in as_paths(sorted(roots)) if root.exists() or not root.anchor]
-    return Scan(kind(recipe, paths, known, previous), Exclusions(exclude, previous), world)
+    return Scan(kind(recipe, paths, known, previous), Exclusions(exclude or (), previous), world)
 
 
 def _kind_of(recipe: Recipe) -> Kind:

@@ -5,7 +5,7 @@ Only this module and `scanning` see the ranks, the earlier version's table and t
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from ..schemas.errors import InputError
@@ -20,7 +20,7 @@ from .sources.groups import group_by, join, pairs_sharing
 from .sources.key import key_csv
 from .sources.rows import RowPlan
 from .sources.splits import Splitting, assign, number_people
-from .sources.table import Assignment, Status
+from .sources.table import Assignment, Status, Table
 from .sources.versions import OPAQUE_NAME
 from .sources.withdrawals import withdraw_copies
 
@@ -68,7 +68,7 @@ def _link_and_assign(table: list[Assignment], scan: Scan) -> tuple[Splitting, in
     splitting = kind.splitting(table)._replace(is_sampled=scan.is_sampled)
     leaks = assign(table, splitting, kind.recipe)
     for copies in group_by((e for e in table if e.is_active), lambda e: e.copy_group).values():
-        best = min(copies, key=lambda each: (not each.rows, kind.preferred(each)))
+        best = min(copies, key=lambda each: (not each.rows, each.item.rank))
         for each in (each for each in copies if each.is_new or each.is_corrected):
             if each.is_new and each is not best and not kind.keeps_copies:
                 each.status = Status.COPY
@@ -90,7 +90,7 @@ def _file_order(line: Assignment) -> tuple[str, int]:
     return line.source.file.name, line.item.depth
 
 
-def _uncompared(table: Sequence[Assignment]) -> list[Assignment]:
+def _uncompared(table: Table) -> list[Assignment]:
     """The kept items whose files are gone, if a new item could be their copy or their person."""
     new = [each for each in table if each.is_new and each.item.data is not None]
     has_copies = any(each.item.signature for each in new)
@@ -104,7 +104,7 @@ def _uncompared(table: Sequence[Assignment]) -> list[Assignment]:
     return [each for each in table if each.status is Status.ABSENT and is_uncompared(each)]
 
 
-def _check_counts(rows: RowPlan, table: Sequence[Assignment], kind: SourceKind) -> None:
+def _check_counts(rows: RowPlan, table: Table, kind: SourceKind) -> None:
     left_out = "; ".join(_describe_left_out(table))
     if not any(each.is_active for each in table):
         raise InputError(f"No {kind.noun} is left to make rows of: {left_out}.")
@@ -129,14 +129,14 @@ def _why_left_out(line: Assignment) -> str:
     return line.item.omitted if line.status is Status.UNUSABLE else line.status.value
 
 
-def _describe_left_out(table: Sequence[Assignment]) -> Iterator[str]:
+def _describe_left_out(table: Table) -> Iterator[str]:
     """Each reason, with a count and the first files' names."""
     for reason, own in group_by(filter(_why_left_out, table), _why_left_out).items():
         names = ", ".join(repr(each.file_and_part) for each in own[: 1 if own[0].item.part else 3])
         yield printable_line(f"{reason}: {len(own):,}, such as {names}")
 
 
-def _plan(rows: RowPlan, table: Sequence[Assignment], scan: Scan, facts: Row) -> Plan:
+def _plan(rows: RowPlan, table: Table, scan: Scan, facts: Row) -> Plan:
     kind, shown = scan.kind, rows.shown()
     description, by_name = kind.describe(rows, scan.world.map), {each.name: each for each in shown}
     names = [column.name for column in description.columns]
@@ -148,7 +148,7 @@ def _plan(rows: RowPlan, table: Sequence[Assignment], scan: Scan, facts: Row) ->
     def make_rows(split: str, numbers: range) -> Iterator[Row]:
         for number in numbers:
             slot = rows.slot(split, number) if split in SPLITS else None
-            row = kind.row(slot) if slot else kind.extra_row(split, number)
+            row = kind.row(slot) if slot else description.extra_splits[split][1](number)
             row = short_values(slot.line if slot else by_name[row["source"]]) | row
             yield {name: row[name] for name in names}
 
@@ -178,7 +178,7 @@ def _plan(rows: RowPlan, table: Sequence[Assignment], scan: Scan, facts: Row) ->
     )
     return Plan(
         columns=description.columns,
-        split_rows=rows.counts | dict(description.extra_splits),
+        split_rows=rows.counts | {split: n for split, (n, _) in description.extra_splits.items()},
         rows=make_rows,
         inputs_digest=digest(contents),
         provenance=provenance,
@@ -193,7 +193,7 @@ def _plan(rows: RowPlan, table: Sequence[Assignment], scan: Scan, facts: Row) ->
     )
 
 
-def _notes(table: Sequence[Assignment], leaks: int) -> Iterator[str]:
+def _notes(table: Table, leaks: int) -> Iterator[str]:
     """For the terminal alone, so they may name files."""
     yield from (f"Left out, {each}." for each in _describe_left_out(table))
     if dropped := sum(len(each.rows) for each in table if each.status is Status.WITHDRAWN):

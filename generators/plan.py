@@ -49,6 +49,11 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
+def content_digest(layout: str, *arrays: np.ndarray) -> str:
+    """The 16 hexadecimal digits by which an item is known. `layout` says how its values lie."""
+    return hashlib.sha256(layout.encode() + b"".join(e.tobytes() for e in arrays)).hexdigest()[:16]
+
+
 def seeded_rng(seed: int, *identity: str | int) -> np.random.Generator:
     """The random stream of one thing, such as a row, whichever rank makes it and when."""
     return np.random.default_rng(int(digest([seed, *identity]), 16))

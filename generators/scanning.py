@@ -19,7 +19,7 @@ from .scan.summary import questions, summary
 from .scan.user_tables import UserTables
 from .source_kind import SourceKind
 from .sources.key import table_csv
-from .sources.table import Assignment, Item, Source, Status
+from .sources.table import Assignment, Item, Source, Status, Table
 from .sources.versions import earlier_table, join_versions, mark_corrections, publish_names
 from .sources.withdrawals import Exclusions, apply_use, withdraw
 from .world import World
@@ -72,7 +72,7 @@ class Scan:
             mark_corrections(table, redrawn, previous.name)
         return table
 
-    def report(self, table: Sequence[Assignment], proposal: Path, *, always: bool = False) -> None:
+    def report(self, table: Table, proposal: Path, *, always: bool = False) -> None:
         """Print what the table says, and stop on any problem or question.
 
         The table is written to `proposal` if a question is open. With `always` it is written in
@@ -97,7 +97,7 @@ class Scan:
             advice = "Read that table, correct what is wrong, and accept it with --table:"
             raise OpenQuestions("\n".join([*asked, advice]), str(proposal))
 
-    def _problems(self, table: Sequence[Assignment]) -> Iterator[str]:
+    def _problems(self, table: Table) -> Iterator[str]:
         """What stops the run. Where a kind asks about an unusable file, that becomes a proposal."""
         is_lenient = getattr(self.kind.options, "skip_unusable", False)
         staying = {each.source.file.name for each in table if each.status is not Status.WITHDRAWN}
@@ -118,7 +118,7 @@ class Scan:
             elif self.kind.on_unusable == "ask":
                 source.propose(problem, use="no")
 
-    def _list(self, earlier: Sequence[Assignment], most: int | None) -> tuple[list[Source], int]:
+    def _list(self, earlier: Table, most: int | None) -> tuple[list[Source], int]:
         """The lines, as far as they can be filled before any file is read, and the file count."""
         kind, tables = self.kind, self.kind.options.table
         files = self._files = self._files or sorted(kind.files())
@@ -143,7 +143,7 @@ class Scan:
         kind.state(lines, users)
         return list(lines.values()), len(files)
 
-    def _sample(self, earlier: Sequence[Assignment], most: int | None) -> list[SourceFile]:
+    def _sample(self, earlier: Table, most: int | None) -> list[SourceFile]:
         """The first files of the seeded order, and those that have a history or are excluded."""
         known = {each.source.file.name.rpartition("/")[2] for each in earlier}
         is_named = self.exclusions.may_name()
@@ -185,7 +185,7 @@ class Scan:
         except InputError as error:
             return [Item(omitted="unreadable", problem=str(error))]
 
-    def _require_key(self, table: Sequence[Assignment], previous: Previous) -> None:
+    def _require_key(self, table: Table, previous: Previous) -> None:
         """Only the key tells what was withdrawn, and whom a row shows once its file is gone."""
         lost = [e.name for e in table if e.name and e.earlier and not e.source.file.name]
         if lost or previous.manifest.lineage.withdrawals:
@@ -195,9 +195,7 @@ class Scan:
                 "needs its private key. Put NAME.key.csv beside its folder, or give it with --key."
             )
 
-    def _read_old_rows(
-        self, table: Sequence[Assignment], previous: Previous
-    ) -> tuple[set[str], dict[str, Item]]:
+    def _read_old_rows(self, table: Table, previous: Previous) -> tuple[set[str], dict[str, Item]]:
         """Consult the stored rows of the items that have no file, or no digest in the key.
 
         Returns:

@@ -14,10 +14,10 @@ from .previous import Previous
 from .readers.listing import SourceFile, list_files
 from .scan.options import Options
 from .scan.user_tables import UserTables
-from .sources.groups import Pair, join
+from .sources.groups import Pair, join, pairs_sharing
 from .sources.rows import RowPlan, Slot
 from .sources.splits import MIN_PEOPLE, Splitting, Unit, person_links
-from .sources.table import Assignment, Item, Source
+from .sources.table import Assignment, Item, Source, Table
 
 ParallelMap = Callable[[Callable[[Any], Any], Sequence[Any], str], list[Any]]
 """`[work(value) for value in values]`, computed by all processes, with a title for its progress."""
@@ -31,7 +31,8 @@ class Description(NamedTuple):
     credits: tuple[Credit, ...] = ()
     unattributed_photos: int = 0
     extra_files: Mapping[str, bytes] = MappingProxyType({})
-    extra_splits: Mapping[str, int] = MappingProxyType({})
+    extra_splits: Mapping[str, tuple[int, Callable[[int], Row]]] = MappingProxyType({})
+    """For each further split, its number of rows, and what makes a whole row from its number."""
     private_files: Mapping[str, bytes] = MappingProxyType({})
 
 
@@ -45,7 +46,7 @@ class SourceKind(abc.ABC):
     person_column: ClassVar[str] = "person"
     on_unusable: ClassVar[Literal["skip", "ask", "stop"]] = "stop"
     keeps_copies: ClassVar[bool] = True
-    """Whether each copy gets rows, or only the one that is `preferred`."""
+    """Whether each copy gets rows, or only the one whose item has the least `rank`."""
     keeps_order: bool = False
     """Whether rows follow the order of the files, or a shuffled one."""
     least_items_to_split: ClassVar[int] = 10
@@ -55,6 +56,7 @@ class SourceKind(abc.ABC):
         self, recipe: Any, sources: Sequence[Path], options: Any, previous: Previous | None
     ) -> None:
         self.recipe, self.sources, self.options, self.previous = recipe, sources, options, previous
+        self.earlier_columns = previous.names[1:] if previous else []
         self.other_files: list[str] = []
         """The names that `files` has passed over for their suffixes."""
 
@@ -74,10 +76,10 @@ class SourceKind(abc.ABC):
     def inspect(self, source: Source, share: slice) -> list[Item]:
         """Read one file, or this share of its items. An `InputError` makes it unusable."""
 
-    def identify(self, lines: Sequence[Assignment]) -> None:  # noqa: B027
+    def identify(self, lines: Table) -> None:  # noqa: B027
         """State the people whom the files' content names, also in files that will be withdrawn."""
 
-    def complete(self, lines: Sequence[Assignment]) -> None:  # noqa: B027
+    def complete(self, lines: Table) -> None:  # noqa: B027
         """Fill cells from the files' content, and propose the rest. Each file comes once."""
 
     def shows(self, line: Assignment, stored: Row) -> bool:
@@ -88,17 +90,13 @@ class SourceKind(abc.ABC):
         """What a row can tell about its file, which is gone, for the search for copies."""
         return None
 
-    @abc.abstractmethod
-    def links(self, table: Sequence[Assignment], each: ParallelMap) -> list[Pair]:
+    def links(self, table: Table, each: ParallelMap) -> list[Pair]:
         """The pairs of copies. A process may give only those of the files that it has read."""
+        return pairs_sharing([line.item.signature] for line in table)
 
-    @abc.abstractmethod
-    def splitting(self, table: Sequence[Assignment]) -> Splitting:
+    def splitting(self, table: Table) -> Splitting:
         """The way to split these items."""
-
-    def preferred(self, line: Assignment) -> Any:
-        """Of several copies, the one with the least of this value is used."""
-        return 0
+        return Splitting("subject")
 
     def row_counts(self) -> dict[str, int | None]:
         """The rows that the user asks for. None stands for one row for each item."""
@@ -112,15 +110,11 @@ class SourceKind(abc.ABC):
     def row(self, slot: Slot) -> Row:
         """The row's maps and draws. The pipeline adds `short_values`, its source and its group."""
 
-    def extra_row(self, split: str, number: int) -> Row:
-        """A whole row of one of the `extra_splits`."""
-        raise NotImplementedError
-
     def short_values(self, line: Assignment) -> Row:
         """The columns that need no file. An earlier version's row takes those that it lacks."""
         return dict(line.source.values)
 
-    def by_people_or_blocks(self, table: Sequence[Assignment]) -> Unit:
+    def by_people_or_blocks(self, table: Table) -> Unit:
         """Whole people if there are enough or their splits are given, as in any earlier version."""
         earlier = self.previous.manifest.provenance.details.split_by if self.previous else None
         people = join(len(table), person_links(table))[[each.is_active for each in table]]

@@ -1,6 +1,8 @@
 """The failures that sonoset explains to its user, as opposed to bugs."""
 
+import contextlib
 import importlib
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
@@ -27,6 +29,22 @@ class OpenQuestions(InputError):
 
 class SolveError(SonosetError, RuntimeError):
     """A solve that no method could bring within tolerance."""
+
+
+@contextlib.contextmanager
+def naming(subject: Path | str) -> Iterator[None]:
+    """Start the message of a failure in the block with the file or the row that it is about."""
+    try:
+        yield
+    except SonosetError as error:
+        raise type(error)(f"{subject}: {str(error).rstrip('.')}.") from error
+
+
+def check_limit(subject: Path | str, amount: int, limit: int, unit: str, remedy: str = "") -> None:
+    """Refuse input that is past one of the stated limits."""
+    if amount > limit:
+        reason = f"{subject} has {amount:,} {unit}, and the limit is {limit:,}."
+        raise InputError(f"{reason} {remedy}".strip())
 
 
 def check_format_version(path: Path, version: int, newest: int) -> None:

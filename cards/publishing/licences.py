@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from ...generators.public_collections import COLLECTIONS
 from ...schemas import licences as known
 from ...schemas.errors import InputError
 from ...schemas.licences import allows_derivatives, identify_licence, stated_licence
@@ -99,10 +100,8 @@ def check_no_private_images(manifest: Manifest) -> None:
 
 def _private_images(manifest: Manifest) -> int:
     """Format 1 counted only the public ones."""
-    from ...generators.bmode.credits import PUBLIC_COLLECTIONS
-
     details = manifest.provenance.details.model_dump()
-    names = [each.credit.name for each in PUBLIC_COLLECTIONS.values()]
+    names = [each.credit.name for each in COLLECTIONS.values()]
     known = sum(
         each["images"] for each in details.get("origins", ()) if each["collection"] in names
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 from ...schemas.errors import InputError
 from ..plan import Row, digest
 from ..readers.file_index import FileIndex
-from ..readers.tables import read_numbered_table
+from ..readers.tables import read_table
 from ..scan.sheet import HEADINGS
 from ..sources.groups import Pair
 from ..sources.people import word_key
@@ -24,7 +24,7 @@ class Audit:
         self._flags: dict[tuple[str, str], set[str]] = defaultdict(set)
         index_of = {name: at for at, name in enumerate(names)}
         files, groups = FileIndex(index_of), set()
-        for number, row in read_numbered_table(path, {"file": HEADINGS["file"]}, FLAGS):
+        for number, row in read_table(path, {"file": HEADINGS["file"]}, FLAGS):
             groups.add(tuple(sorted(map(word_key, _items(row["file"])))))
             found = [files.find(each, f"{path}, line {number}") for each in _items(row["file"])]
             for name in filter(None, found):

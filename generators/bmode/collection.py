@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from ...schemas.errors import InputError
+from ...schemas.errors import InputError, check_limit
 from ..readers.dicom import DICOM_SUFFIXES, HEAD_BYTES, is_dicom
 from ..readers.listing import SourceFile, list_files, list_zip, source_names
 from ..readers.pictures import IMAGE_SUFFIXES
@@ -38,8 +38,7 @@ def list_collection(sources: Sequence[Path]) -> Iterator[SourceFile]:
             files = [*(file for file in files if file not in zips), *list_zip(zips[0], prefix)]
         if not any(map(_is_scan, files)):
             raise InputError(f"{root} holds no image, such as PNG or DICOM. Unpack any archives.")
-        if len(files) > MAX_FILES:
-            raise InputError(f"{root} holds more than {MAX_FILES:,} files.")
+        check_limit(root, len(files), MAX_FILES, "files")
         yield from files
 
 

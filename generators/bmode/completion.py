@@ -11,10 +11,10 @@ from ..readers.masks import ASK_FOR_COLORS, BLACK, color_text, is_among
 from ..readers.tables import heading_key
 from ..scan import proposals
 from ..scan.conventions import are_counted
-from ..scan.options import BmodeOptions
+from ..source_kind import SourceKind
 from ..sources.groups import group_by
 from ..sources.people import header_keys, word_key
-from ..sources.table import NO_LESION, UNANNOTATED, UNKNOWN, Assignment, Source, Status
+from ..sources.table import NO_LESION, UNANNOTATED, UNKNOWN, Source, Status, Table
 from .collection import NOT_LISTED
 from .scans import DRAWN, scans_among
 
@@ -23,24 +23,16 @@ _JPEG_ERROR = 3
 """How far, in grey levels, compression may move a flat colour."""
 
 
-def complete_cells(
-    table: Sequence[Assignment],
-    recipe: BmodeRecipe,
-    options: BmodeOptions,
-    classes: Collection[str],
-    had_people: bool,
-) -> None:
-    """Fill cells from the pixels, and then by convention or proposal, source by source.
-
-    `had_people` says whether the earlier version has a column of patients.
-    """
+def complete_cells(table: Table, kind: SourceKind, classes: Collection[str]) -> None:
+    """Fill cells from the pixels, and then by convention or proposal, source by source."""
+    recipe, options, had_people = kind.recipe, kind.options, "patient" in kind.earlier_columns
     scans = scans_among(table)
     _refuse_filled_masks(scans, recipe)
     for each in scans:
         each.source.state("the colour of its mask", label=each.item.data.mask_class)
         if each.item.public_name:
-            (name,) = re.finditer(each.item.data.collection.names, each.item.public_name)
-            each.source.state("a public collection", **{"person": UNKNOWN, **name.groupdict()})
+            cells = each.item.data.collection.cells(each.item.public_name)
+            each.source.state("a public collection", **{"person": UNKNOWN} | cells)
     has_classes = bool(classes or any(each.source.label for each in scans)) and not options.like
     for site in group_by(table, lambda each: each.source.file.root).values():
         _propose_pictures(site)
@@ -56,7 +48,7 @@ def complete_cells(
             line.propose("the given table leaves it out", use="no")
 
 
-def state_header_people(scans: Sequence[Assignment], no_patients: bool) -> None:
+def state_header_people(scans: Table, no_patients: bool) -> None:
     """An anonymiser may write one ID or name into every header, where others tell people apart."""
     keys = {e: header_keys(*e.item.data.header.patient) for e in scans if e.item.data.header}
     named = [frozenset(own) for each, own in keys.items() if own and each.source.use != "no"]
@@ -68,7 +60,7 @@ def state_header_people(scans: Sequence[Assignment], no_patients: bool) -> None:
             each.source.state("its DICOM header", person=key)
 
 
-def _refuse_filled_masks(scans: Sequence[Assignment], recipe: BmodeRecipe) -> None:
+def _refuse_filled_masks(scans: Table, recipe: BmodeRecipe) -> None:
     """A mask of one colour is blank if that is black, or the background of other masks."""
     masks = [(each, own) for each in scans for own in each.item.data.mask_backgrounds]
     backgrounds = {color for _, (color, has_lesion) in masks if has_lesion}
@@ -80,7 +72,7 @@ def _refuse_filled_masks(scans: Sequence[Assignment], recipe: BmodeRecipe) -> No
             each.item.problem = f"its mask is {color_text(color)} all over; {ASK_FOR_COLORS}"
 
 
-def _propose_pictures(site: Sequence[Assignment]) -> None:
+def _propose_pictures(site: Table) -> None:
     """Which of a source's pictures are masks, overlays or spare copies."""
     scans = sorted(scans_among(site), key=lambda each: each.item.data.color_share > 0)
     drawn = [each for each in site if each.item.omitted == DRAWN and not each.source.use]

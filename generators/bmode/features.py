@@ -15,7 +15,7 @@ from ...schemas.errors import InputError
 from ...schemas.value import Value, explained
 from ..readers.listing import SourceFile
 from ..readers.pictures import as_seen, resize
-from ..readers.zips import UnreadableFile
+from ..readers.zips import UnreadableFile, unreadable_as
 from .entropy import local_entropy
 from .frames import as_grey, read_frames
 from .phase import on_transform_grid, own_magnitude, phase_image
@@ -123,11 +123,9 @@ def _read_grey(image: AnyImage) -> np.ndarray:
 def _load_magnitude(folder: str | os.PathLike[str], name: str, settings: MapSettings) -> np.ndarray:
     path = Path(folder, _MAGNITUDE_FILE.format(name))
     shape = own_magnitude(np.zeros([settings.transform_size] * 2), settings.phase_maps[name]).shape
-    try:
-        # Mapped, so that a header which claims a huge array costs nothing.
+    # Mapped, so that a header which claims a huge array costs nothing.
+    with unreadable_as(f"{path} is missing, or is not an array that can be read."):
         mapped = np.lib.format.open_memmap(path, mode="r")
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path} is not an array that can be read ({error}).") from error
     if mapped.shape != shape or mapped.dtype != "<f8" or not np.isfinite(mapped).all():
         raise InputError(f"{path} must hold finite float64 values, of shape {shape}.")
     return np.array(mapped)

@@ -1,14 +1,14 @@
 """The dataset of B-mode images with their feature maps, in five folds."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from ...schemas.bmode import FOLDS, OWN_COLUMNS, MapSettings
 from ...schemas.bmode_columns import bmode_columns
-from ...schemas.errors import InputError
+from ...schemas.errors import InputError, check_limit
 from ..plan import Row
 from ..readers.listing import SourceFile, source_names
 from ..readers.pictures import resize
@@ -20,7 +20,7 @@ from ..sources.groups import Pair, join, pairs_sharing
 from ..sources.people import word_key
 from ..sources.rows import RowPlan, Slot
 from ..sources.splits import Splitting, Unit
-from ..sources.table import NO_LESION, UNANNOTATED, Assignment, Item, Source
+from ..sources.table import NO_LESION, UNANNOTATED, Assignment, Item, Source, Table
 from . import privacy
 from .audit import FLAGS, Audit
 from .classes import ordered_classes
@@ -54,7 +54,6 @@ class Bmode(SourceKind):
         if previous and (earlier.get("like") or {}).get("content_digest") != self._like_digest:
             raise InputError(f"Extend {previous.name} with the --like that made it, or with none.")
         self._keeps_splits = options.keep_splits or earlier.get("given_splits") == "kept"
-        self._earlier_columns = previous.names[1:] if previous else []
         self._fitted_dataset = previous or options.like
         """The dataset whose classes and fitted maps this one takes."""
         known = self._fitted_dataset.classes if self._fitted_dataset else []
@@ -70,26 +69,26 @@ class Bmode(SourceKind):
         if sum(word_key(site) in USUAL_CLASSES for site in sites.values()) > 1:
             raise InputError("The sources are classes, and would become sites. Give their folder.")
         state_cells(lines, tables, self.options, self._classes)
-        _check_count(sum(line.is_readable for line in lines.values()))
+        images = sum(line.is_readable for line in lines.values())
+        check_limit("The collection", images, MAX_IMAGES, "images")
         spellings = {word_key(site): site for site in self.recipe.sites}
         for line in lines.values():
             line.site = spellings.setdefault(word_key(line.site), line.site)
-            if len(sites) > 1 or "site" in self._earlier_columns:
+            if len(sites) > 1 or "site" in self.earlier_columns:
                 line.state("its source", site=sites.get(line.file.root, ""))
-        privacy.state_carried(lines.values(), self.recipe, self._earlier_columns)
+        privacy.state_carried(lines.values(), self.recipe, self.earlier_columns)
 
     def inspect(self, source: Source, share: slice) -> list[Item]:
         return [] if share.start else self._reader.inspect(source)
 
-    def identify(self, lines: Sequence[Assignment]) -> None:
+    def identify(self, lines: Table) -> None:
         state_header_people(scans_among(lines), self.options.no_patients)
 
-    def complete(self, lines: Sequence[Assignment]) -> None:
+    def complete(self, lines: Table) -> None:
         scans, previous = scans_among(lines), self.previous
         privacy.check_sites(scans, self._reader, dict(previous.recipe)["sites"] if previous else ())
         privacy.check_burned_in_text(scans, self._reader)
-        had_people = "patient" in self._earlier_columns
-        complete_cells(lines, self.recipe, self.options, self._classes, had_people)
+        complete_cells(lines, self, self._classes)
 
     def shows(self, line: Assignment, stored: Row) -> bool:
         grey, mask = self._reader.grey_and_mask(line)
@@ -102,8 +101,8 @@ class Bmode(SourceKind):
         is_large = len(stored["bmode"]) >= LEAST_SIZE_TO_COMPARE
         return Item(data=StoredImage(stored)) if is_large else None
 
-    def links(self, table: Sequence[Assignment], each: ParallelMap) -> list[Pair]:
-        _check_count(sum(line.is_active for line in table))
+    def links(self, table: Table, each: ParallelMap) -> list[Pair]:
+        check_limit("The collection", sum(e.is_active for e in table), MAX_IMAGES, "frames")
         like, path = self.options.like, self.options.audit
         reference = list(map(StoredImage, like.whole_rows(like.short_rows()))) if like else []
         names = [line.source.file.name if line.item.digest else "" for line in table]
@@ -117,7 +116,7 @@ class Bmode(SourceKind):
         self._in_reference = set(itertools.compress(table, np.isin(own, others)))
         return pairs_sharing([f"copies {group}"] for group in own)
 
-    def splitting(self, table: Sequence[Assignment]) -> Splitting:
+    def splitting(self, table: Table) -> Splitting:
         originals = {line: original_of(line.source.file.name) for line in table}
         edited = {originals[line] for line in table if is_edited(line.source.file.name)}
         for line in (line for line in table if originals[line] in edited):
@@ -150,7 +149,7 @@ class Bmode(SourceKind):
             "duplicate_in_reference": self.options.like,
             **dict.fromkeys(FLAGS, self._audit),
         }
-        optional = [*self._earlier_columns, *recipe.carried_columns]
+        optional = [*self.earlier_columns, *recipe.carried_columns]
         optional += [name for name in is_wanted if is_wanted[name]]
         earlier_credits = previous.manifest.provenance.credits if previous else ()
         credits, origins = credits_of(self._values, self._reader, earlier_credits)
@@ -172,11 +171,11 @@ class Bmode(SourceKind):
             private_files=text_check_files(scans_among(shown), self._reader.grey, each),
         )
 
-    def _short_columns(self, shown: Sequence[Assignment]) -> dict[Assignment, Row]:
+    def _short_columns(self, shown: Table) -> dict[Assignment, Row]:
         sites = privacy.site_names(shown, self.recipe, keep_names=self.options.keep_names)
         values = duplicate_columns(shown)
         # The earlier version may have columns that this run has nothing for.
-        carried = set(self._earlier_columns) - {*OWN_COLUMNS, *self.recipe.map_names}
+        carried = set(self.earlier_columns) - {*OWN_COLUMNS, *self.recipe.map_names}
         for line in shown:
             source = line.source
             keeps_mask = line.rows and line.rows[0]["mask_count"] and not line.is_corrected
@@ -195,7 +194,7 @@ class Bmode(SourceKind):
                 line.item.mask_digest = line.item.mask_digest or source.mask
         return values
 
-    def _feature_maps(self, shown: Sequence[Assignment], each: ParallelMap) -> FeatureMaps:
+    def _feature_maps(self, shown: Table, each: ParallelMap) -> FeatureMaps:
         """Fitted anew, unless the rows must match those of another dataset."""
         if self._fitted_dataset:
             folder = self._fitted_dataset.files[SCALES_FILE].parents[1]
@@ -217,8 +216,3 @@ class Bmode(SourceKind):
 
     def short_values(self, line: Assignment) -> Row:
         return self._values[line]
-
-
-def _check_count(images: int) -> None:
-    if images > MAX_IMAGES:
-        raise InputError(f"The sources hold more than {MAX_IMAGES:,} images or frames.")

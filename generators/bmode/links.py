@@ -1,7 +1,5 @@
 """Which images are copies of each other, or of those in another dataset."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ...schemas.bmode import FOLDS
@@ -12,10 +10,9 @@ from ..plan import Row
 from ..readers.pictures import resize
 from ..source_kind import ParallelMap
 from ..sources.groups import Pair, group_by, join, pairs_sharing
-from ..sources.table import Assignment
+from ..sources.table import Assignment, Table
 from .scans import Scan, ScanReader, thumbnail
 
-Table = Sequence[Assignment]
 Known = dict[int, int]
 """By its place in the table, the group of copies in which an earlier search put a line."""
 

@@ -2,14 +2,14 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 from ...schemas.bmode import BmodeRecipe, Margins
 from ...schemas.errors import InputError
 from ...schemas.phrases import counted
 from ..readers.tables import heading_key
 from ..sources.groups import group_by
-from ..sources.table import Assignment, Source
+from ..sources.table import Assignment, Source, Table
 from .scans import ScanReader, scans_among
 
 MOST_SINGLED_OUT = 0.8
@@ -35,7 +35,7 @@ def state_carried(lines: Iterable[Source], recipe: BmodeRecipe, earlier: Collect
         )
 
 
-def check_carried(shown: Sequence[Assignment], recipe: BmodeRecipe) -> None:
+def check_carried(shown: Table, recipe: BmodeRecipe) -> None:
     """Refuse a column that tells the people apart, as a name or a date of birth does.
 
     Sizes are counted in images: a known patient counts as `IMAGES_OF_ONE_PERSON` unknown ones.
@@ -55,7 +55,7 @@ def check_carried(shown: Sequence[Assignment], recipe: BmodeRecipe) -> None:
             )
 
 
-def check_sites(scans: Sequence[Assignment], reader: ScanReader, earlier: Collection[str]) -> None:
+def check_sites(scans: Table, reader: ScanReader, earlier: Collection[str]) -> None:
     """Refuse a mistyped [sites.NAME], whose crop would be lost in silence.
 
     One of the `earlier` version's sites may be absent, unless a source may be it under a new name.
@@ -71,7 +71,7 @@ def check_sites(scans: Sequence[Assignment], reader: ScanReader, earlier: Collec
             )
 
 
-def check_burned_in_text(scans: Sequence[Assignment], reader: ScanReader) -> None:
+def check_burned_in_text(scans: Table, reader: ScanReader) -> None:
     """Refuse DICOM files whose headers warn of text that nothing cuts away."""
     exposed = []
     for line in (each for each in scans if each.item.data.header):
@@ -88,9 +88,7 @@ def check_burned_in_text(scans: Sequence[Assignment], reader: ScanReader) -> Non
         )
 
 
-def site_names(
-    shown: Sequence[Assignment], recipe: BmodeRecipe, *, keep_names: bool
-) -> dict[Assignment, str]:
+def site_names(shown: Table, recipe: BmodeRecipe, *, keep_names: bool) -> dict[Assignment, str]:
     """Each line's published site: its earlier one, a name meant for the public, or a number.
 
     A lone site has no name.

@@ -1,24 +1,24 @@
 """Reading one image file and its masks, which finds every fault before any long work starts."""
 
-import hashlib
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ...schemas.bmode import BmodeRecipe
+from ..plan import content_digest
+from ..public_collections import COLLECTIONS
 from ..readers.dicom import NotAScan
 from ..readers.masks import Mask, UnclearMask, is_drawn
 from ..readers.pictures import resize
 from ..readers.zips import UnreadableFile
 from ..sources.table import NO_LESION, UNANNOTATED, Assignment, Item, Source
 from . import lesions
-from .credits import known_collection
 from .frames import Frame, as_grey, read_frames
 from .text_check import text_marks
 
 THUMBNAIL_SIDE = 16
+FINGERPRINT_DIGITS = 12
 DRAWN = "of flat tones, as a mask is, and the mask of no image"
 """Why a picture gives no row. Its item's `data` is then the share of its pixels that are marked."""
 
@@ -31,7 +31,8 @@ class Scan:
         is_redacted = frame.recipe.crop or frame.recipe.blank
         self.digest = pixels_digest(grey)
         whole = pixels_digest(as_grey(frame.picture)) if is_redacted else self.digest
-        self.collection = known_collection(whole)
+        known = (e for e in COLLECTIONS.values() if whole[:FINGERPRINT_DIGITS] in e.fingerprints)
+        self.collection = next(known, None)
         self.text_marks = b"" if self.collection else text_marks(grey)
         self.mask_backgrounds = [(mask.background, bool(mask.colors)) for mask in masks]
         """The background colour of each mask, and whether the mask holds a lesion."""
@@ -77,7 +78,6 @@ def _item(source: Source, frame: Frame) -> Item:
         return Item(omitted=DRAWN, data=float(np.mean(grey != grey[0, 0])))
     masks = lesions.read_masks(source, frame)
     scan = Scan(frame, grey, masks)
-    public_name = re.search(scan.collection.names, source.file.name) if scan.collection else None
     stated = source.mask if source.mask in ("", UNANNOTATED) else NO_LESION
     return Item(
         digest=scan.digest,
@@ -86,7 +86,7 @@ def _item(source: Source, frame: Frame) -> Item:
         signature=np.rint(resize(grey, THUMBNAIL_SIDE, THUMBNAIL_SIDE)).astype(np.uint8).tobytes(),
         ties=(f"study {header.study_uid}",) if header and header.study_uid else (),
         depth=frame.number or 0,
-        public_name=public_name[0] if public_name else "",
+        public_name=scan.collection.own_name(source.file.name) if scan.collection else "",
         data=scan,
     )
 
@@ -97,8 +97,7 @@ def scans_among(lines: Iterable[Assignment]) -> list[Assignment]:
 
 
 def pixels_digest(pixels: np.ndarray) -> str:
-    layout = "{} {} ".format(*pixels.shape).encode()
-    return hashlib.sha256(layout + pixels.tobytes()).hexdigest()[:16]
+    return content_digest("{} {} ".format(*pixels.shape), pixels)
 
 
 def thumbnail(item: Item) -> np.ndarray:

@@ -1,14 +1,14 @@
 """The private picture that shows where in the frame a collection has text."""
 
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from ..source_kind import ParallelMap
 from ..sources.groups import group_by
-from ..sources.table import Assignment
+from ..sources.table import Assignment, Table
 
 SUFFIX = ".text-check.png"
 MOST_SITES = 8
@@ -30,7 +30,7 @@ def text_marks(grey: np.ndarray) -> bytes:
 
 
 def text_check_files(
-    scans: Sequence[Assignment], read: Callable[[Assignment], np.ndarray], each: ParallelMap
+    scans: Table, read: Callable[[Assignment], np.ndarray], each: ParallelMap
 ) -> dict[str, bytes]:
     """The picture by its suffix, unless all the images are public."""
     private = sorted((e for e in scans if not e.item.data.collection), key=lambda e: e.name)
@@ -60,7 +60,7 @@ def _png(sites: dict[str, list[Assignment]], read: Callable[[Assignment], np.nda
     return buffer.getvalue()
 
 
-def _with_most_text(lines: Sequence[Assignment], marks: np.ndarray) -> Iterator[Assignment]:
+def _with_most_text(lines: Table, marks: np.ndarray) -> Iterator[Assignment]:
     """Pick images one by one, each with the most text in places that no earlier pick has any."""
     # Words run across several cells, and most callipers do not.
     words = marks[..., :-2] & marks[..., 1:-1] & marks[..., 2:]

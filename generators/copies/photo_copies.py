@@ -12,15 +12,12 @@ from numba import types
 from ...solvers.frontal.compilation import kernel
 from ..sources.groups import Pair, join
 from .bits import bit_count
-from .photo_codes import CODE, KEY_WAVES, SIDE, WAVES, WORDS, flip_masks, window_codes
+from .photo_codes import CODE, KEY_WAVES, SIDE, WORDS, flip_masks, window_codes
 
 DEVIATIONS = 7.0
 """How far beyond chance the strong signs of two copies agree: all but 24 of 128."""
 MAX_PAIRS = 2**20
 _KEY_FLIPS, _SIGN_FLIPS = flip_masks()
-_STRONG = np.arange(WAVES**2 + 1)
-_MOST_ERRORS = np.floor((_STRONG - DEVIATIONS * np.sqrt(_STRONG)) / 2 - 1e-9).astype(np.int64)
-"""By the number of strong signs. With too few, as in a picture of stripes, nothing matches."""
 
 
 def find_photo_copies(codes: Sequence[bytes], thumbnails: Mapping[int, bytes]) -> list[Pair]:
@@ -37,7 +34,10 @@ def find_photo_copies(codes: Sequence[bytes], thumbnails: Mapping[int, bytes]) -
     order = order[np.r_[True, index[order][1:] != index[order][:-1]][: len(order)]]
     numbers, index = numbers[order], index[order]
     starts = np.searchsorted(index["key"], np.arange(2 ** (KEY_WAVES**2) + 1)).astype(np.int32)
-    words, pairs = np.hstack([index["signs"], index["strong"]]), []
+    # With too few strong signs, as in a picture of stripes, the limit is negative.
+    strong = np.bitwise_count(index["strong"]).sum(axis=1, keepdims=True, dtype=float)
+    most_errors = np.floor((strong - DEVIATIONS * np.sqrt(strong)) / 2 - 1e-9).astype(np.int64)
+    words, pairs = np.hstack([index["signs"], index["strong"], most_errors.view(np.uint64)]), []
     for number, pixels in thumbnails.items():
         windows = window_codes(np.frombuffer(pixels, np.uint8).reshape(SIDE, SIDE))
         others = numbers[_probe(*windows, starts, words)].tolist()
@@ -56,10 +56,10 @@ def _probe(
 ) -> np.ndarray:
     """The positions of the codes that match one of a photo's windows, mirrored or not.
 
-    `words` holds each code's signs and strong bits, sorted by key. `starts` has each key's first.
+    `words` holds each code's signs, strong bits and limit on errors, sorted by key. `starts` has
+    each key's first.
     """
     is_found = np.zeros(len(words), np.bool_)
-    loosest = _MOST_ERRORS[WAVES**2 // 2]
     for window in range(len(keys)):
         for flip in range(len(_KEY_FLIPS)):
             change = 0
@@ -72,9 +72,6 @@ def _probe(
                         differing = signs[window, word] ^ _SIGN_FLIPS[flip, word]
                         differing ^= words[position, word]
                         errors += bit_count(differing & words[position, WORDS + word])
-                    if errors <= loosest:
-                        strong = 0
-                        for word in range(WORDS):
-                            strong += bit_count(words[position, WORDS + word])
-                        is_found[position] |= errors <= _MOST_ERRORS[strong]
+                    if errors <= np.int64(words[position, 2 * WORDS]):
+                        is_found[position] = True
     return np.flatnonzero(is_found)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...schemas.errors import InputError
 from ..job.atomic import write_atomically
-from ..photos.attribution import OPEN_IMAGES_ID
+from ..photos.attribution import OPEN_IMAGES
 from ..readers.tables import read_table
 
 HEADINGS = (
@@ -40,9 +40,9 @@ def in_seeded_order(listing: Path, seed: int, batch: int) -> Iterator[Entry]:
 def _ranked(listing: Path, seed: int, after: bytes) -> Iterator[tuple[bytes, Entry]]:
     required = {name: [name] for name in _CREDIT}
     optional = {name: [name] for name in HEADINGS if name not in _CREDIT}
-    for row in read_table(listing, required, optional):
+    for _, row in read_table(listing, required, optional):
         # The id becomes part of a path and a URL, so malformed ones are skipped.
-        if OPEN_IMAGES_ID.fullmatch(row["ImageID"]):
+        if OPEN_IMAGES.names.fullmatch(row["ImageID"]):
             rank = hashlib.sha256(f"{seed} {row['ImageID']}".encode()).digest()
             if rank > after:
                 yield rank, tuple(map(row.__getitem__, HEADINGS))
@@ -60,7 +60,7 @@ def add_credits(table: Path, entries: Iterable[Entry]) -> None:
                 f"{table} does not start with Open Images' own headings, so no rows can be added "
                 "to it. Move it away, or fetch into another folder."
             )
-    for row in read_table(table, {"ImageID": ["ImageID"]}):
+    for _, row in read_table(table, {"ImageID": ["ImageID"]}):
         lacking.pop(row["ImageID"], None)
     if lacking:
         csv.writer(rows := io.StringIO()).writerows(lacking.values())

@@ -6,21 +6,15 @@ from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
-import httpx2
-
 from ...schemas import InputError, Progress, SonosetError
 from ..job.atomic import replacing
+from ..photos.attribution import LISTINGS
 from ..plan import digest
 from .catalogue import Entry, add_credits, in_seeded_order
 from .downloads import download_listing, download_photo, open_client
 
 PHOTOS_URL = "https://open-images-dataset.s3.amazonaws.com"
 METADATA_URL = "https://storage.googleapis.com/openimages/2018_04"
-LISTINGS = {
-    "train": "train/train-images-boxable-with-rotation.csv",
-    "validation": "validation/validation-images-with-rotation.csv",
-    "test": "test/test-images-with-rotation.csv",
-}
 SPLIT_SIZES = {"train": 1_743_042, "validation": 41_620, "test": 125_436}
 
 WORK_FOLDER = ".sonoset-fetch"
@@ -90,8 +84,12 @@ def fetch_open_images(
     counts, found = {"downloaded": 0, "already_there": 0, "missing": 0}, 0
     # Unlike an executor, this pool does not wait for a stalled download after an error or Ctrl-C.
     with open_client(workers) as client, ThreadPool(workers) as pool:
-        listing_url = f"{metadata_url.rstrip('/')}/{LISTINGS[split]}"
-        candidates = _candidates(client, listing_url, work, seed, count, progress)
+        listing_url = f"{metadata_url.rstrip('/')}/{split}/{LISTINGS[split]}"
+        if not (listing := work / f"listing-{digest(listing_url)[:16]}.csv").exists():
+            with replacing(listing) as partial, partial.open("wb") as file:
+                download_listing(client, listing_url, file, progress)
+        progress.note(f"Choosing {count:,} photos from the list.")
+        candidates = _candidates(listing, listing_url, seed, count)
         # No more are requested than are still needed, so the order of the replies has no effect.
         while entries := list(itertools.islice(candidates, count - found)):
             # The credits come first, so that no kill leaves a photo without its own.
@@ -111,14 +109,7 @@ def fetch_open_images(
     return Fetched(**counts, others=sum(1 for _ in folder.glob("data/*.jpg")) - count)
 
 
-def _candidates(
-    client: httpx2.Client, url: str, work: Path, seed: int, count: int, progress: Progress
-) -> Iterator[Entry]:
-    listing = work / f"listing-{digest(url)[:16]}.csv"
-    if not listing.exists():
-        with replacing(listing) as partial, partial.open("wb") as file:
-            download_listing(client, url, file, progress)
-    progress.note(f"Choosing {count:,} photos from the list.")
+def _candidates(listing: Path, url: str, seed: int, count: int) -> Iterator[Entry]:
     try:
         yield from in_seeded_order(listing, seed, batch=count + count // 10 + 1000)
     except InputError as error:

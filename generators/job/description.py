@@ -16,7 +16,7 @@ from .folder import Identity
 from .shards import Shard, plan_shards, row_bytes, rows_per_shard
 from .simulation import Simulation
 
-_LIBRARIES = ("sonoset", "numpy", "scipy", "pillow", "pyarrow", "datasets")
+_LIBRARIES = ("sonoset", "numpy", "scipy", "pillow", "shapely", "pyarrow", "datasets")
 
 
 class Job:

@@ -1,5 +1,7 @@
 """Measuring, before a job starts, how well its grid resolves its own rows."""
 
+from itertools import islice
+
 from ... import solvers
 from ...schemas import InputError
 from ...schemas.manifest import Accuracy
@@ -28,13 +30,9 @@ def measure_accuracy(job: Job) -> Accuracy | None:
         solvers.check_pairs(acquisition)
     # The last rows of the splits in turn, which are new ones if there are any.
     count = min(MOST_ROWS, 1 + job.row_count // ROWS_PER_MEASURED_ROW)
-    ends = [
-        each._replace(indices=each.indices[-back:][:1])
-        for back in range(1, count + 1)
-        for each in new or wholes
-        if back <= len(each.indices)
-    ]
-    rows = [row for each in ends[:count] for row in job.rows(each, None)]
+    last = [slice(-back, 1 - back or None) for back in range(1, count + 1)]
+    ends = (each.part(row) for row in last for each in new or wholes)
+    rows = list(islice((row for each in ends for row in job.rows(each, None)), count))
     try:
         errors = solvers.grid_errors(list(map(medium_maps, rows)), acquisition)
     except TooLittleMemory:

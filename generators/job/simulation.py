@@ -3,7 +3,6 @@
 import math
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
@@ -12,7 +11,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ... import solvers
-from ...schemas import Column, InputError, ScatteringRecipe, SonosetError
+from ...schemas import Column, InputError, ScatteringRecipe
+from ...schemas.errors import naming
 from ...schemas.medium import SOUND_SPEED, properties_among
 from ...schemas.scattering import PREVIEW_SIZE, simulated_columns
 from ..plan import Row, seeded_rng
@@ -72,9 +72,9 @@ class Simulation:
         while batch := list(islice(rows, count)):
             media = []
             for row in batch:
-                with _naming(row):
+                with naming(_names(row)):
                     media.append(simulator.medium(**self._maps(row)))
-            with _naming(*batch):
+            with naming(_names(*batch)):
                 solved = simulator.signals_of(media=media)
             for row, signals in zip(batch, solved, strict=True):
                 yield self._with_results(row, signals, simulator)
@@ -85,7 +85,7 @@ class Simulation:
 
     def _with_results(self, row: Row, signals: NDArray[Any], simulator: solvers.Simulator) -> Row:
         maps = self._maps(row)
-        with _naming(row):
+        with naming(_names(row)):
             wavefields = self._wavefields(row.get("twin_id") or row["id"], maps, simulator)
         return row | {
             "signal_real": signals.real.astype(np.float32),
@@ -111,13 +111,8 @@ class Simulation:
         }
 
 
-@contextmanager
-def _naming(*rows: Row) -> Iterator[None]:
-    try:
-        yield
-    except SonosetError as error:
-        names = " or ".join(f"{row['id']}, from {row['source']}" for row in rows)
-        raise type(error)(f"Row {names}: {error}") from error
+def _names(*rows: Row) -> str:
+    return "Row " + " or ".join(f"{row['id']}, from {row['source']}" for row in rows)
 
 
 def _thumbnail(values: NDArray[Any]) -> NDArray[np.uint8]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from ...schemas.errors import InputError
 from ...schemas.medium import PROPERTIES, SOUND_SPEED, Property
-from ..readers.arrays import Arrays, StoredArray, list_arrays, names_and_shapes
+from ..readers.arrays import Arrays, StoredArray, list_arrays, the_only
 from ..readers.listing import SourceFile, without_suffix
 from ..sources.groups import group_by
 from ..sources.table import Source
@@ -53,14 +53,10 @@ def choose_arrays(files: MapFiles, stated: Mapping[Property, str]) -> dict[Prope
         grids = (each for each in arrays.values() if each.is_grid)
         others = [each for each in grids if not any(each in own for own in named.values())]
         found = named[quantity] or (others if quantity in files else [])
-        if len(found) == 1:
-            chosen[quantity] = found[0]
-        elif found or quantity in files or quantity in stated:
+        if found or quantity in files or quantity in stated:
             option = "--array" if quantity is SOUND_SPEED else f"array.{quantity.name} in a recipe"
-            raise InputError(
-                f"{files[holder].name} holds no single map of the {quantity.label}. Its arrays "
-                f"are: {names_and_shapes(found or arrays.values())}. Name it with {option}."
-            )
+            lack = f"{files[holder].name} holds no single map of the {quantity.label}"
+            chosen[quantity] = the_only(found, arrays, f"{lack}, so name it with {option}.")
     return chosen
 
 

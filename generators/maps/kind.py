@@ -1,8 +1,6 @@
 """The dataset with one row for each of a user's own maps."""
 
-import hashlib
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +8,8 @@ import numpy as np
 from ...schemas.errors import InputError
 from ...schemas.maps import map_columns
 from ...schemas.medium import SOUND_SPEED, properties_among
-from ...schemas.recipe import MAX_SPLIT_ROWS
 from ..copies.thumbnails import near_pairs, poses
-from ..plan import Row
+from ..plan import Row, content_digest
 from ..readers.arrays import ARRAY_SUFFIXES
 from ..readers.listing import without_suffix
 from ..readers.pictures import resize
@@ -23,11 +20,11 @@ from ..source_kind import Description, ParallelMap, SourceKind
 from ..sources.groups import Pair
 from ..sources.rows import RowPlan, Slot
 from ..sources.splits import Splitting
-from ..sources.table import Assignment, Item, Source
+from ..sources.table import Assignment, Item, Source, Table
 from .files import pair_files
 from .mixing import Map, Medium
 from .resampling import checked_on_grid, is_water, on_grid
-from .stacks import MapStack, open_stack
+from .stacks import MapStack
 
 BATCH_NODES = 2**20
 THUMBNAIL_SIDE = 8
@@ -58,9 +55,7 @@ class Maps(SourceKind):
             line.state("its path", split=named_split(without_suffix(line.file.name).split("/")))
 
     def inspect(self, source: Source, share: slice) -> list[Item]:
-        stack = open_stack({SOUND_SPEED: source.file, **dict(source.companions)}, self.recipe)
-        if len(stack) > MAX_SPLIT_ROWS:
-            raise InputError(f"{stack.name} holds more than {MAX_SPLIT_ROWS:,} maps.")
+        stack = MapStack({SOUND_SPEED: source.file, **dict(source.companions)}, self.recipe)
         step, indices = max(1, BATCH_NODES // math.prod(stack.map_shape)), range(len(stack))
         batches = [indices[start : start + step] for start in indices[::step]][share]
         return [
@@ -81,10 +76,10 @@ class Maps(SourceKind):
             is_water(maps, ~acquisition.region.mask(), acquisition),
             DECIMAL_ROUNDING_M_S if (given[SOUND_SPEED] % 1).any() else WHOLE_ROUNDING_M_S,
         )
-        signature = _signature(maps[SOUND_SPEED])
-        return Item(_digest(maps), part, signature=signature, depth=index, data=facts)
+        digest, signature = content_digest("", *maps.values()), _signature(maps[SOUND_SPEED])
+        return Item(digest, part, signature=signature, depth=index, data=facts)
 
-    def complete(self, lines: Sequence[Assignment]) -> None:
+    def complete(self, lines: Table) -> None:
         """People matter only where the maps are split, and are not stated to be independent."""
         recipe, sources = self.recipe, [each.source for each in lines if each.source.is_readable]
         new = [each.source for each in lines if each.source.is_readable and not each.earlier]
@@ -107,7 +102,7 @@ class Maps(SourceKind):
     def stand_in(self, stored: Row) -> Item:
         return Item(signature=_signature(stored[SOUND_SPEED.name]), data=())
 
-    def links(self, table: Sequence[Assignment], each: ParallelMap) -> list[Pair]:
+    def links(self, table: Table, each: ParallelMap) -> list[Pair]:
         def are_copies(pair: Pair) -> bool:
             if not all(table[index].item.data for index in pair):
                 return True
@@ -124,7 +119,7 @@ class Maps(SourceKind):
         found = each(are_copies, suspects, "Comparing maps")
         return [pair for pair, is_copy in zip(suspects, found, strict=True) if is_copy]
 
-    def splitting(self, table: Sequence[Assignment]) -> Splitting:
+    def splitting(self, table: Table) -> Splitting:
         is_dealt = self.recipe.validation_fraction + self.recipe.test_fraction
         unit = self.by_people_or_blocks(table) if is_dealt else "subject"
         return Splitting("chance" if self.recipe.independent else unit)
@@ -151,7 +146,7 @@ class Maps(SourceKind):
         return Description(columns, details)
 
     def row(self, slot: Slot) -> Row:
-        if _digest(maps := self._read(slot.line)) != slot.line.item.digest:
+        if content_digest("", *(maps := self._read(slot.line)).values()) != slot.line.item.digest:
             raise InputError(f"{slot.line.file_and_part} changed while the dataset was being made.")
         return {quantity.name: values for quantity, values in maps.items()}
 
@@ -159,10 +154,6 @@ class Maps(SourceKind):
         stack, index = line.item.data.stack, line.item.depth
         [given] = stack.read(range(index, index + 1))
         return on_grid(line.file_and_part, given, stack.pixel_size_mm, self.recipe.acquisition)
-
-
-def _digest(maps: Medium) -> str:
-    return hashlib.sha256(b"".join(each.tobytes() for each in maps.values())).hexdigest()[:16]
 
 
 def _signature(speed: Map) -> bytes:

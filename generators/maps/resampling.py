@@ -7,6 +7,7 @@ from scipy import sparse
 
 from ... import solvers
 from ...schemas import Acquisition, InputError
+from ...schemas.errors import naming
 from ...schemas.medium import SOUND_SPEED, Property
 from ..readers.pixel_sizes import Sizes
 from .mixing import Map, Medium, averaged
@@ -33,10 +34,8 @@ def checked_on_grid(name: str, maps: Medium, pixel_mm: Sizes, acquisition: Acqui
             )
     edge = np.median(maps[SOUND_SPEED][[0, -1]])
     maps = on_grid(name, maps, pixel_mm, acquisition)
-    try:
+    with naming(name):
         solvers.check_map(acquisition=acquisition, **{q.name: own for q, own in maps.items()})
-    except InputError as error:
-        raise InputError(f"{name}: {error}.") from error
     if edge < SLOWEST_BACKGROUND * acquisition.water_speed_m_s:
         raise InputError(
             f"{name} is about {edge:.4g} at its edge, far below water's speed. If it is a density, "

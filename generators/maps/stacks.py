@@ -2,13 +2,14 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 
 from ...schemas import InputError, MapsRecipe
-from ...schemas.medium import SOUND_SPEED, Property
+from ...schemas.errors import check_limit
+from ...schemas.medium import SOUND_SPEED
+from ...schemas.recipe import MAX_SPLIT_ROWS
 from ..readers.arrays import StoredArray
 from ..readers.medical_images import READERS
 from ..readers.pixel_sizes import Sizes, may_be_default, stated_grid, stated_or_given
@@ -19,22 +20,26 @@ MAX_SCATTERED_STACK_BYTES = 128 * 2**20
 MAX_MAP_PIXELS = 8192**2
 
 
-@dataclass(frozen=True)
 class MapStack:
     """One medium or a stack of them, with an array of the same shape for each property."""
 
-    arrays: Mapping[Property, StoredArray]
-    axis: int | None
-    """The axis along which the arrays stack their maps. None for a single map."""
-    map_shape: tuple[int, ...]
-    """As stored."""
-    pixel_size_mm: Sizes
-    """Along y and x. None if the maps lie on the acquisition's grid."""
-    transpose: bool
-
-    @property
-    def name(self) -> str:
-        return self.arrays[SOUND_SPEED].file.name
+    def __init__(self, files: MapFiles, recipe: MapsRecipe) -> None:
+        """Choose the arrays of one medium's files, and check their shape and pixel size."""
+        self.arrays, self.name = choose_arrays(files, recipe.array_names), files[SOUND_SPEED].name
+        speed = self.arrays[SOUND_SPEED]
+        for array in self.arrays.values():
+            if array.shape != speed.shape:
+                raise InputError(f"{_with_shape(array)}, but {_with_shape(speed)}.")
+        self.axis, axes = _axes(speed, recipe)
+        """The axis along which the arrays stack their maps. None for a single map."""
+        self.map_shape = tuple(speed.shape[each] for each in axes)
+        """As stored."""
+        check_limit(self.name, math.prod(self.map_shape), MAX_MAP_PIXELS, "pixels in a map")
+        check_limit(self.name, len(self), MAX_SPLIT_ROWS, "maps")
+        self.transpose, stated = stated_grid(speed, axes, recipe.pixel_size_mm, recipe.transpose)
+        sizes = _pixel_size_mm(speed, stated, self.map_shape, recipe)
+        self.pixel_size_mm = sizes and sizes[:: -1 if self.transpose else 1]
+        """Along y and x. None if the maps lie on the acquisition's grid."""
 
     def __len__(self) -> int:
         return 1 if self.axis is None else self.arrays[SOUND_SPEED].shape[self.axis]
@@ -53,21 +58,6 @@ class MapStack:
         maps = values.reshape(len(indices), *self.map_shape)
         with np.errstate(over="ignore"):
             return np.ascontiguousarray(maps.mT if self.transpose else maps, dtype=np.float32)
-
-
-def open_stack(files: MapFiles, recipe: MapsRecipe) -> MapStack:
-    """Choose the arrays of one medium's files, and check their shape and pixel size."""
-    arrays = choose_arrays(files, recipe.array_names)
-    speed = arrays[SOUND_SPEED]
-    for array in arrays.values():
-        if array.shape != speed.shape:
-            raise InputError(f"{_with_shape(array)}, but {_with_shape(speed)}.")
-
-    axis, map_axes = _axes(speed, recipe)
-    shape = tuple(speed.shape[each] for each in map_axes)
-    transpose, stated = stated_grid(speed, map_axes, recipe.pixel_size_mm, recipe.transpose)
-    sizes = _pixel_size_mm(speed, stated, shape, recipe)
-    return MapStack(arrays, axis, shape, sizes and sizes[:: -1 if transpose else 1], transpose)
 
 
 def _with_shape(array: StoredArray) -> str:
@@ -90,8 +80,6 @@ def _axes(array: StoredArray, recipe: MapsRecipe) -> tuple[int | None, list[int]
                 f"{array.file.name} is a large stack in Fortran order or with its maps counted "
                 "last, which is slow to read. Save it in C order, with the stack's axis first."
             )
-    if math.prod(shape[axis] for axis in axes) > MAX_MAP_PIXELS:
-        raise InputError(f"{_with_shape(array)}. The limit on a map is {MAX_MAP_PIXELS:,} pixels.")
     return stack_axis, axes
 
 

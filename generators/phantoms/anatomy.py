@@ -5,65 +5,56 @@ points away from the chest. Headers often lose the orientation; the skin does no
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
 from ...schemas.errors import InputError
+from ..readers.masks import distinct_values
 from .volume import Orientation, Volume
 
 MIN_OPEN_SHARE = 0.5
 MIN_LEAD_OVER_OTHER_AXES = 2
 
 
-class Surface(NamedTuple):
-    labels: frozenset[int]
-    """Every label that the volume holds."""
-    faces: Mapping[int, np.ndarray]
-    """How many voxels of a label touch water, by stored axis, and before or after them."""
-    profiles: tuple[np.ndarray, ...]
-    """For each stored axis, the voxels of tissue at each index."""
+class Surface:
+    """What one pass over a volume shows."""
 
-    def covering_label(self) -> int | None:
-        """The label that makes up most of the surface, as skin does, if any does."""
+    def __init__(self, volume: Volume, water_labels: Collection[int]) -> None:
+        self.labels: set[int] = set()
+        """Every label that the volume holds."""
+        self.faces: dict[int, np.ndarray] = defaultdict(lambda: np.zeros((3, 2)))
+        """How many voxels of a label touch water, by stored axis, and before or after them."""
+        rows, columns = (np.zeros((volume.shape[0], n), np.uint16) for n in volume.shape[1:])
+        previous = None
+        for index in range(volume.shape[0]):
+            plane = volume.plane(index)
+            tissue = np.all([plane != label for label in water_labels], axis=0)
+            self.labels.update(distinct_values(plane).tolist())
+            if previous:
+                self._count(0, (previous[0], plane), (previous[1], tissue))
+            self._count(1, (plane[:-1], plane[1:]), (tissue[:-1], tissue[1:]))
+            self._count(2, (plane[:, :-1], plane[:, 1:]), (tissue[:, :-1], tissue[:, 1:]))
+            rows[index], columns[index] = (tissue.sum(axis, np.uint16) for axis in (1, 0))
+            previous = plane, tissue
+        self.profiles = rows.sum(1), rows.sum(0), columns.sum(0)
+        """For each stored axis, the voxels of tissue at each index."""
         half = np.sum(list(self.faces.values())) / 2
-        return next((label for label, own in self.faces.items() if own.sum() > half), None)
+        self.covering_label = next((e for e, own in self.faces.items() if own.sum() > half), None)
+        """The label that makes up most of the surface, as skin does, if any does."""
 
-    def depth(self, axis: int) -> int:
-        return int(np.count_nonzero(self.profiles[axis]))
-
-
-def measure_surface(volume: Volume, water_labels: Collection[int]) -> Surface:
-    faces: dict[int, np.ndarray] = defaultdict(lambda: np.zeros((3, 2)))
-    held: set[int] = set()
-    rows, columns = (np.zeros((volume.shape[0], n), np.uint16) for n in volume.shape[1:])
-
-    def count(axis: int, labels: tuple[Any, Any], is_tissue: tuple[Any, Any]) -> None:
+    def _count(self, axis: int, labels: tuple[Any, Any], is_tissue: tuple[Any, Any]) -> None:
         """Count the faces between tissue and water in two arrays of neighbours along `axis`."""
         for side, own in ((0, 1), (1, 0)):
             exposed = labels[own][is_tissue[own] > is_tissue[side]]
             for label, number in zip(*np.unique_counts(exposed), strict=True):
-                faces[int(label)][axis, side] += number
-
-    previous = None
-    for index in range(volume.shape[0]):
-        plane = volume.plane(index)
-        tissue = np.all([plane != label for label in water_labels], axis=0)
-        flat = plane.ravel()
-        held.update(np.unique(flat[1:][flat[1:] != flat[:-1]]).tolist(), flat[:1].tolist())
-        if previous:
-            count(0, (previous[0], plane), (previous[1], tissue))
-        count(1, (plane[:-1], plane[1:]), (tissue[:-1], tissue[1:]))
-        count(2, (plane[:, :-1], plane[:, 1:]), (tissue[:, :-1], tissue[:, 1:]))
-        rows[index], columns[index] = (tissue.sum(axis, np.uint16) for axis in (1, 0))
-        previous = plane, tissue
-    return Surface(frozenset(held), faces, (rows.sum(1), rows.sum(0), columns.sum(0)))
+                self.faces[int(label)][axis, side] += number
 
 
 def orient(volume: Volume, surface: Surface, table: dict, coronal_axis: int | None) -> Orientation:
     """Orient by the recipe's axis, else by the skin if it leaves no doubt, else by the header."""
-    if volume.is_image or not surface.depth(0):
+    if volume.is_image or not surface.profiles[0].any():
         return Orientation((0, 1, 2))
     of_skin = (own for label, own in surface.faces.items() if table[label] == "skin")
     skin = sum(of_skin, np.zeros((3, 2)))

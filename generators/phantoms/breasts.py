@@ -65,7 +65,7 @@ def find_breasts(
             track.areas.append(area)
             track.across = (box[1].start + box[1].stop) / 2
             if is_clean:
-                track.sections.append(Section.of(index, np.ascontiguousarray(crop), pixel_size))
+                track.sections.append(Section(index, crop, pixel_size))
             now[number + 1] = track
         before, patches_before = now, patches
     return [track.sections for track in sorted(_breasts(tracks), key=lambda track: track.across)]
@@ -102,14 +102,10 @@ def _joins_body(parents: list[_Track], area: int, is_clean: bool, depth: int) ->
 def _breasts(tracks: list[_Track]) -> list[_Track]:
     """The largest track, and a second of similar size beside it. A belly or an arm is neither."""
     tracks = sorted((each for each in tracks if each.sections), key=lambda each: -sum(each.areas))
-    if not tracks:
-        return []
-    first = tracks[0]
-    beside = [
-        other
-        for other in tracks[1:]
-        if sum(other.areas) >= MIN_SECOND_BREAST * sum(first.areas)
-        and len(other.areas) >= 2 * MIN_SECOND_BREAST * len(first.areas)
-        and other.start < first.start + len(first.areas)
-    ]
-    return [first, *beside[:1]]
+
+    def is_beside(other: _Track, first: _Track) -> bool:
+        is_large = sum(other.areas) >= MIN_SECOND_BREAST * sum(first.areas)
+        is_long = len(other.areas) >= 2 * MIN_SECOND_BREAST * len(first.areas)
+        return is_large and is_long and other.start < first.start + len(first.areas)
+
+    return tracks[:1] + [other for other in tracks[1:] if is_beside(other, tracks[0])][:1]

@@ -4,8 +4,7 @@ A place in a coronal plane is the complex number x + iy, in mm from the breast's
 in mm along that axis, from the tip to the chest. Places and depths broadcast against each other.
 """
 
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -17,20 +16,10 @@ def towards(table: np.ndarray, angles: np.ndarray) -> np.ndarray:
     return table.take(((angles / (2 * np.pi) + 0.5) * len(ANGLES)).astype(int), mode="wrap")
 
 
-@dataclass(frozen=True, eq=False)
 class Dome:
     """Its sections are convex, rounder towards the tip, and centred on the axis."""
 
-    width_mm: float
-    length_mm: float
-    fullness: float
-    """2 gives half an ellipsoid, 1 a paraboloid."""
-    flattening: np.ndarray
-    """At each of `ANGLES`, the enclosing circle's radius over the outline's at the chest, less 1.
-    The imaginary part is its derivative."""
-
-    @classmethod
-    def draw(cls, rng: np.random.Generator, width_mm: float) -> Self:
+    def __init__(self, rng: np.random.Generator, width_mm: float) -> None:
         # An outline r(θ) = 1/u is convex where u + u″ > 0. So draw that, and solve for u.
         orders = np.arange(2, len(ANGLES) // 2 + 1)
         strengths = rng.normal((0.45, 0, 0, 0, 0), (0.25, 0.45, 0.3, 0.2, 0.2))
@@ -40,8 +29,12 @@ class Dome:
         for step in 0.15 * 0.85 ** np.arange(24):
             u += step * np.cos(ANGLES - ANGLES[u.argmin()])
         slope = np.gradient(u, ANGLES[1] - ANGLES[0])
-        flattening = ((u + 1j * slope) / u.min() - 1).astype(np.complex64)
-        return cls(width_mm, width_mm * rng.uniform(0.5, 0.85), rng.uniform(1.4, 2.4), flattening)
+        self.flattening = ((u + 1j * slope) / u.min() - 1).astype(np.complex64)
+        """At each of `ANGLES`, the enclosing circle's radius over the outline's at the chest, less
+        1. The imaginary part is its derivative."""
+        self.width_mm, self.length_mm = width_mm, width_mm * rng.uniform(0.5, 0.85)
+        self.fullness = rng.uniform(1.4, 2.4)
+        """2 gives half an ellipsoid, 1 a paraboloid."""
 
     def diameter_mm(self, depth_mm: Any) -> Any:
         """Of the circle about the axis that just holds the section."""

@@ -10,9 +10,9 @@ from PIL import Image, ImageSequence
 from scipy.optimize import linear_sum_assignment
 
 from ...schemas import InputError, PhantomsRecipe
-from ..readers.arrays import StoredArray, list_arrays, names_and_shapes
+from ..readers.arrays import StoredArray, list_arrays, the_only
 from ..readers.listing import SourceFile
-from ..readers.medical_images import DAMAGED, READERS, read_medical_image
+from ..readers.medical_images import DAMAGED, READERS, MedicalImage
 from ..readers.pixel_sizes import Sizes, stated_grid
 from ..readers.zips import unreadable_as
 from . import oa_breast
@@ -51,15 +51,9 @@ def _label_array(file: SourceFile, recipe: PhantomsRecipe) -> tuple[StoredArray,
     arrays = list_arrays(file)
     grids = [each for each in arrays.values() if each.is_grid]
     named = [each for each in grids if each.name.rpartition("/")[2].lower() in LABEL_ARRAYS]
-    if len(named or grids) != 1:
-        raise InputError(
-            f"{file.name} must hold one label volume or image, or call one of several `labels`. "
-            f"Its arrays are: {names_and_shapes(grids or arrays.values())}."
-        )
-    [array] = named or grids
+    request = f"{file.name} must hold one label volume or image, or call one of several `labels`."
+    array = the_only(named or grids, arrays, request)
     check_volume_size(file.name, array.shape)
-    if array.name == oa_breast.HDF5_DATASET and oa_breast.orientation_of(array.shape):
-        return array, oa_breast.VOXEL_SIZE_MM
     axes = [axis for axis, length in enumerate(array.shape) if length > 1]
     sizes = None if recipe.voxel_size_mm else stated_grid(array, axes, recipe.pixel_size_mm)[1]
     return array, sizes
@@ -95,7 +89,7 @@ def _read_picture(file: SourceFile) -> Volume:
 
 
 def _read_medical(file: SourceFile) -> Volume:
-    image = read_medical_image(file)
+    image = MedicalImage(file)
     with unreadable_as(f"{file.name} {DAMAGED}"):
         segments = dict(_slicer_segments(image.metadata))
     labels, names = image.values, {value: name for (_, value), name in segments.items()}

@@ -1,8 +1,7 @@
 """The dataset of coronal sections of breasts, from label volumes and label images."""
 
 import os
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from ...schemas.medium import SOUND_SPEED
 from ...schemas.phantoms import phantom_columns, tissue_column_name
 from ...schemas.recipe import SPLITS, TUMOR_SPLIT
 from ..plan import Row
+from ..public_collections import COLLECTIONS
 from ..readers.arrays import HDF5_SUFFIXES
 from ..readers.listing import SourceFile, list_files
 from ..readers.medical_images import READERS
@@ -19,13 +19,11 @@ from ..scan.conventions import state_bids_people, state_by_pattern
 from ..scan.proposals import propose_people
 from ..scan.user_tables import TABLE_SUFFIXES, UserTables
 from ..source_kind import Description, ParallelMap, SourceKind
-from ..sources.groups import Pair, pairs_sharing
 from ..sources.rows import RowPlan, Slot
 from ..sources.splits import Splitting
-from ..sources.table import Assignment, Item, Source
+from ..sources.table import Assignment, Item, Source, Table
 from . import oa_breast
 from .formats import PACKED_SUFFIXES, PICTURE_SUFFIXES
-from .label_tables import COLLECTIONS
 from .row_maker import PhantomRows
 from .sections import read_sections
 from .synthetic import SYNTHETIC, SyntheticBreast, synthetic_files, synthetic_item
@@ -79,13 +77,12 @@ class Phantoms(SourceKind):
             return [synthetic_item(source.file.name, self.recipe)][share]
         return [] if share.start else read_sections(source.file, self.recipe)
 
-    def complete(self, lines: Sequence[Assignment]) -> None:
+    def complete(self, lines: Table) -> None:
         volumes = [e for e in lines if e.source.is_readable and e.source.file.root != SYNTHETIC]
         for line in volumes:
             if name := line.item.public_name:
-                pattern = COLLECTIONS[line.item.data.volume.origin].own_name
-                person = re.sub(pattern, r"\g<person>", name)
-                line.source.state("a public collection", person=person)
+                collection = COLLECTIONS[line.item.data.volume.origin]
+                line.source.state("a public collection", **collection.cells(name))
             elif len(volumes) == 1 and (line.earlier or not self.previous):
                 line.source.state("a lone file", person=os.path.basename(line.source.file.name))
         if self.recipe.protocol != "paper" and not all(each.earlier for each in volumes):
@@ -97,10 +94,7 @@ class Phantoms(SourceKind):
         drawn = self.row(slot)[SOUND_SPEED.name]
         return np.allclose(drawn, stored[SOUND_SPEED.name], rtol=1e-5, atol=0)
 
-    def links(self, table: Sequence[Assignment], each: ParallelMap) -> list[Pair]:
-        return pairs_sharing([line.item.signature] for line in table)
-
-    def splitting(self, table: Sequence[Assignment]) -> Splitting:
+    def splitting(self, table: Table) -> Splitting:
         is_paper = self.recipe.protocol == "paper"
         return Splitting("slice" if is_paper else self.by_people_or_blocks(table))
 
@@ -119,7 +113,7 @@ class Phantoms(SourceKind):
         used.update(recipe.all_tissues if drawn_count or recipe.lesions else ())
         used.update(n for n in recipe.all_tissues if tissue_column_name(n, SOUND_SPEED) in stored)
         names = [name for name in recipe.all_tissues if name in used]
-        self._twins = Twins(self._rows, rows, previous)
+        twins = Twins(self._rows, rows, previous)
         origins = sorted({volume.origin for volume in volumes} - {None})
         credits = [COLLECTIONS[origin].credit for origin in origins]
         credits += [COLLECTIONS[SYNTHETIC].credit] if drawn_count else []
@@ -129,7 +123,7 @@ class Phantoms(SourceKind):
             "images": sum(volume.is_image for volume in volumes),
             "synthetic_volumes": synthetic,
             "drawn_breasts": drawn_count,
-            "label_tables": sorted({volume.table for volume in volumes}),
+            "label_tables": sorted({volume.table_name for volume in volumes}),
             "origins": origins,
             "reoriented_volumes": sum(volume.overrules_header for volume in volumes),
             "split_subjects": {
@@ -139,14 +133,11 @@ class Phantoms(SourceKind):
         }
         has_drawn = bool(drawn_count) or "density_class" in stored
         columns = phantom_columns(recipe, names, self._rows.ranges, has_drawn)
-        twins = {TUMOR_SPLIT: self._twins.row_count}
-        return Description(columns, details, tuple(dict.fromkeys(credits)), extra_splits=twins)
+        extra = {TUMOR_SPLIT: (twins.row_count, twins.row)}
+        return Description(columns, details, tuple(dict.fromkeys(credits)), extra_splits=extra)
 
     def row(self, slot: Slot) -> Row:
         return self._rows.row_with_parts(slot)[0]
-
-    def extra_row(self, split: str, number: int) -> Row:
-        return self._twins.row(number)
 
     def short_values(self, line: Assignment) -> Row:
         """An earlier row gets the means of the tissues that none of its version's volumes had."""

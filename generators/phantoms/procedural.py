@@ -4,8 +4,7 @@ Importing this module loads Numba.
 """
 
 import math
-from dataclasses import dataclass
-from typing import Any, Self, get_args
+from typing import Any, get_args
 
 import numpy as np
 from PIL import Image
@@ -22,23 +21,16 @@ TREES = {"vessel": (3, (1, 0.25), 0.9, 1.1), "duct": (12, (0.02, 0.6), 0.65, 0.5
 """The number of trees, and their `span`, `reach` and trunk's `radius_mm`, as `_trees` has them."""
 
 
-@dataclass(frozen=True, eq=False)
 class Breast:
-    """One person. `dome` has the width, the length and each section's diameter, in mm."""
+    """One person, drawn at random. `dome` has the width, length and sections' diameters, in mm."""
 
-    density_class: DensityClass
-    dome: Dome
-    person: Person
-    gland_threshold: float
-    tubes: dict[str, tuple[np.ndarray, ...]]
-
-    @classmethod
-    def draw(cls, rng: np.random.Generator, settings: Synthetic) -> Self:
+    def __init__(self, rng: np.random.Generator, settings: Synthetic) -> None:
         number = rng.choice(len(GLAND_SHARES), p=chances(settings.class_shares, DensityClass))
-        dome = Dome.draw(rng, rng.uniform(*settings.width_mm))
-        person = Person(int(rng.integers(2**63)), dome, rng.uniform(*GLAND_SHARES[number]))
-        tubes = {name: _trees(rng, dome, *habit) for name, habit in TREES.items()}
-        return cls(get_args(DensityClass)[number], dome, person, _threshold(person), tubes)
+        self.density_class = get_args(DensityClass)[number]
+        self.dome = dome = Dome(rng, rng.uniform(*settings.width_mm))
+        self.person = Person(int(rng.integers(2**63)), dome, rng.uniform(*GLAND_SHARES[number]))
+        self.tubes = {name: _trees(rng, dome, *habit) for name, habit in TREES.items()}
+        self.gland_threshold = _threshold(self.person)
 
     def draw_depth_mm(self, rng: np.random.Generator) -> float:
         """A row's depth. Like the real volumes' rows, it avoids the tip and the chest."""

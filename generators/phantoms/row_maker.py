@@ -16,7 +16,7 @@ from .drawing import SectionOnGrid
 from .draws import quantile, texture, value_range
 from .lesions import Lesion, draw_lesion
 from .section import code_names
-from .synthetic import SyntheticBreast, SyntheticSection, synthetic_section
+from .synthetic import SyntheticBreast, SyntheticSection
 
 TissueValues = dict[Property, dict[str, float]]
 GLAND = ("fibroglandular", "duct")
@@ -102,7 +102,7 @@ class PhantomRows:
         recipe, data = self.recipe, slot.line.item.data
         spacing_mm = recipe.acquisition.spacing_m * 1e3
         if isinstance(data, SyntheticBreast):
-            drawn = synthetic_section(data.name, recipe, rng)
+            drawn = SyntheticSection(data.name, recipe, rng)
             own = {"density_class": drawn.density_class, "flipped": False, "rotation_deg": 0.0}
             own["magnification"] = spacing_mm / drawn.node_spacing
             return Anatomy(drawn, self._names), own
@@ -110,7 +110,7 @@ class PhantomRows:
         flipped, rotation_deg = pose if slot.split == "train" or slot.is_repeat else (False, 0.0)
         section = SectionOnGrid(data, recipe, flipped, rotation_deg)
         own = {"density_class": "", "flipped": flipped, "rotation_deg": rotation_deg}
-        own["magnification"] = spacing_mm / section.node_spacing if data.volume.is_in_mm else 0.0
+        own["magnification"] = spacing_mm / section.node_spacing if data.volume.sizes_mm else 0.0
         return Anatomy(section, self._names), own
 
     def _tissue_values(self, rng: np.random.Generator, slot: Slot) -> TissueValues:

@@ -4,16 +4,16 @@ Its pixels hold codes: one numbering of roles and tissues, whatever the labels o
 """
 
 import zlib
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 from scipy import ndimage
 
 from ...schemas import PhantomsRecipe
 from ...schemas.labels import MAX_LABEL, MIN_LABEL, ROLES
 from ...schemas.tissues import STANDARD_TISSUES
-from .circle import Circle, enclosing_circle
 
 Codes = NDArray[np.uint8]
 
@@ -35,44 +35,45 @@ def code_table(table: dict[int, str], recipe: PhantomsRecipe) -> Codes:
     return codes
 
 
-class Section(NamedTuple):
-    slice_index: int
-    shape: tuple[int, ...]
-    pixel_size: tuple[float, float]
-    """Along y and x."""
-    circle: Circle
-    """The smallest one around its tissue, in the unit of the voxel size."""
-    has_tumor: bool
-    skin_reach: float
-    """How far its skin gets from any other tissue, as a share of its diameter."""
-    fingerprint: int
-    """A checksum of the sums of its rows and columns, which flips and quarter turns keep."""
-    packed: bytes
+class Section:
     volume: Any = None
     """The `VolumeFacts` of its file, once that has been read to the end."""
+
+    def __init__(self, index: int, codes: Codes, pixel_size: tuple[float, float]) -> None:
+        """`pixel_size` is along y and x."""
+        self.slice_index, self.shape, self.pixel_size = index, codes.shape, pixel_size
+        self.circle = enclosing_circle(codes != WATER, pixel_size)
+        """The smallest one around its tissue, in the unit of the voxel size."""
+        self.has_tumor = bool((codes == TUMOR).any())
+        step = max(1, max(codes.shape) // MEASURING_PIXELS)
+        coarse = codes[::step, ::step]
+        inside = (coarse != WATER) & (coarse != SKIN)
+        self.skin_reach = 1.0
+        """How far its skin gets from any other tissue, as a share of its diameter."""
+        if inside.any() and self.circle[2]:
+            distances = ndimage.distance_transform_edt(~inside, np.multiply(pixel_size, step))
+            self.skin_reach = float(distances[coarse != WATER].max()) / (2 * self.circle[2])
+        sums = (codes.sum(axis, dtype=np.uint32).astype("<u4") for axis in (0, 1))
+        profiles = sorted(min(each.tobytes(), each[::-1].tobytes()) for each in sums)
+        self.fingerprint = zlib.crc32(b"".join(profiles))
+        """A checksum of the sums of its rows and columns, which flips and quarter turns keep."""
+        # Labels come in runs, so this is both faster and smaller than the default search.
+        packer = zlib.compressobj(strategy=zlib.Z_RLE)
+        self.packed = packer.compress(np.ascontiguousarray(codes).data) + packer.flush()
 
     @property
     def codes(self) -> Codes:
         return np.frombuffer(zlib.decompress(self.packed), dtype=np.uint8).reshape(self.shape)
 
-    @classmethod
-    def of(cls, index: int, codes: Codes, pixel_size: tuple[float, float]) -> Self:
-        circle = enclosing_circle(codes != WATER, pixel_size)
-        step = max(1, max(codes.shape) // MEASURING_PIXELS)
-        coarse = codes[::step, ::step]
-        inside = (coarse != WATER) & (coarse != SKIN)
-        reach = 1.0
-        if inside.any() and circle[2]:
-            distances = ndimage.distance_transform_edt(~inside, np.multiply(pixel_size, step))
-            reach = float(distances[coarse != WATER].max()) / (2 * circle[2])
-        has_tumor = bool((codes == TUMOR).any())
-        sums = (codes.sum(axis, dtype=np.uint32).astype("<u4") for axis in (0, 1))
-        profiles = sorted(min(each.tobytes(), each[::-1].tobytes()) for each in sums)
-        fingerprint = zlib.crc32(b"".join(profiles))
-        # Labels come in runs, so this is both faster and smaller than the default search.
-        packer = zlib.compressobj(strategy=zlib.Z_RLE)
-        packed = packer.compress(codes.data) + packer.flush()
-        return cls(index, codes.shape, pixel_size, circle, has_tumor, reach, fingerprint, packed)
+
+def enclosing_circle(mask: np.ndarray, pixel_size: tuple[float, float]) -> tuple[float, ...]:
+    """The y, x and radius of the smallest circle around the true pixels' centres."""
+    rows = np.flatnonzero(mask.any(axis=1))
+    columns = np.r_[mask[rows].argmax(axis=1), mask.shape[1] - 1 - mask[rows, ::-1].argmax(axis=1)]
+    ends = np.column_stack([np.tile(rows, 2), columns]) * pixel_size
+    bounds = shapely.minimum_bounding_circle(shapely.LineString(ends).convex_hull).bounds
+    centre = np.reshape(bounds, (2, 2)).mean(axis=0)
+    return *centre.tolist(), float(np.hypot(*(ends - centre).T).max())
 
 
 def bounding_box(mask: NDArray[np.bool_]) -> tuple[slice, ...]:

@@ -32,14 +32,21 @@ class SyntheticBreast(NamedTuple):
     has_tumor: bool = False
 
 
-class SyntheticSection(NamedTuple):
-    """One plane of a procedural breast, on the grid."""
+class SyntheticSection:
+    """One plane of the named procedural breast, at a depth that `rng` draws, on the grid."""
 
-    density_class: str
-    node_spacing: float
-    """The distance in mm, within the breast, from one node to the next."""
-    shares: dict[int, np.ndarray]
-    """Each tissue's share of each node, by its code."""
+    def __init__(self, name: str, recipe: PhantomsRecipe, rng: np.random.Generator) -> None:
+        from .procedural import Breast  # Datasets of label volumes need not wait for its kernels.
+
+        breast = Breast(seeded_rng(recipe.seed, name), recipe.synthetic)
+        acquisition = recipe.acquisition
+        self.density_class, depth_mm = breast.density_class, breast.draw_depth_mm(rng)
+        filling = _filling_spacing(breast.dome.diameter_mm(depth_mm), recipe)
+        self.node_spacing = acquisition.spacing_m * 1e3 if recipe.keeps_true_size else filling
+        """The distance in mm, within the breast, from one node to the next."""
+        shares = breast.section(depth_mm, self.node_spacing, acquisition.grid_size)
+        self.shares = {code_names(recipe).index(tissue): own for tissue, own in shares.items()}
+        """Each tissue's share of each node, by its code."""
 
     def draw(self, values: np.ndarray) -> np.ndarray:
         """The mean of `values[code]` over each node, where water's value is zero."""
@@ -67,21 +74,6 @@ def synthetic_item(name: str, recipe: PhantomsRecipe) -> Item:
     return Item(digest(content)[:16], public_name=name, data=SyntheticBreast(name))
 
 
-def synthetic_section(
-    name: str, recipe: PhantomsRecipe, rng: np.random.Generator
-) -> SyntheticSection:
-    """The named breast, at a depth that `rng` draws."""
-    from .procedural import Breast  # Datasets of label volumes need not wait for its kernels.
-
-    breast = Breast.draw(seeded_rng(recipe.seed, name), recipe.synthetic)
-    depth_mm = breast.draw_depth_mm(rng)
-    filling = _filling_spacing(breast.dome.diameter_mm(depth_mm), recipe)
-    spacing_mm = recipe.acquisition.spacing_m * 1e3 if recipe.keeps_true_size else filling
-    shares = breast.section(depth_mm, spacing_mm, recipe.acquisition.grid_size)
-    by_code = {code_names(recipe).index(tissue): share for tissue, share in shares.items()}
-    return SyntheticSection(breast.density_class, spacing_mm, by_code)
-
-
 def write_synthetic_breasts(folder: Path | str, subjects: int = 5, seed: int = 0) -> list[Path]:
     """Write one label volume for each subject, which a default recipe reads.
 
@@ -100,7 +92,7 @@ def write_synthetic_breasts(folder: Path | str, subjects: int = 5, seed: int = 0
     label = {tissue: label for label, tissue in LABEL_TABLES[SYNTHETIC].items()}
     paths = [Path(folder, f"synthetic-breast-{number + 1:02d}.npy") for number in range(subjects)]
     for path in paths:
-        breast = Breast.draw(seeded_rng(seed, path.name), Synthetic(width_mm=VOLUME_WIDTHS_MM))
+        breast = Breast(seeded_rng(seed, path.name), Synthetic(width_mm=VOLUME_WIDTHS_MM))
         depths = np.arange(VOLUME_SHAPE[0]) * VOXEL_SIZE_MM
         depths -= max(VOXEL_SIZE_MM, depths[-1] - breast.dome.length_mm + VOXEL_SIZE_MM)
         volume = np.zeros(VOLUME_SHAPE, np.uint8)

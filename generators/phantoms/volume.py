@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...schemas.errors import InputError
+from ...schemas.errors import InputError, check_limit
 from ...schemas.labels import MAX_LABEL, MIN_LABEL
 
 MAX_EDGE_VOXELS = 4096
@@ -92,8 +92,5 @@ def check_volume_size(name: str, shape: tuple[int, ...], bytes_per_voxel: int = 
         raise InputError(
             f"{name} has the shape {shape}. A label volume has three axes, and a label image two."
         )
-    if max(shape) > MAX_EDGE_VOXELS or math.prod(shape) * bytes_per_voxel > MAX_VOLUME_BYTES:
-        raise InputError(
-            f"{name} has the shape {shape}, and the limit on a volume is {MAX_EDGE_VOXELS} voxels "
-            f"along an axis and {MAX_VOLUME_BYTES // 2**30} GiB in all."
-        )
+    check_limit(name, max(shape), MAX_EDGE_VOXELS, "voxels along an axis")
+    check_limit(name, math.prod(shape) * bytes_per_voxel, MAX_VOLUME_BYTES, "bytes of voxels")

@@ -1,36 +1,31 @@
 """Authors and licences, from the Open Images metadata that lies beside the photos."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ...schemas.licences import identify_licence
 from ...schemas.manifest import Credit
+from ..public_collections import COLLECTIONS
 from ..readers.tables import read_table
 from ..sources.groups import group_by
 from ..sources.table import Source
 
-METADATA_NAMES = (
-    "metadata/image_ids.csv",
-    "image_ids.csv",
-    "image_ids_and_rotation.csv",
-    "train-images-boxable-with-rotation.csv",
-    "validation-images-with-rotation.csv",
-    "test-images-with-rotation.csv",
-)
-OPEN_IMAGES_URL = "https://storage.googleapis.com/openimages/web/index.html"
-OPEN_IMAGES_CITATION = (
-    "Kuznetsova et al., The Open Images Dataset V4, International Journal of Computer Vision "
-    "128 (2020), doi:10.1007/s11263-020-01316-z"
-)
-OPEN_IMAGES_ID = re.compile("[0-9a-f]{16}")
+LISTINGS = {
+    "train": "train-images-boxable-with-rotation.csv",
+    "validation": "validation-images-with-rotation.csv",
+    "test": "test-images-with-rotation.csv",
+}
+"""The official table of each split of Open Images."""
+METADATA_NAMES = ("metadata/image_ids.csv", "image_ids.csv", "image_ids_and_rotation.csv")
+OPEN_IMAGES = COLLECTIONS["open-images"]
 _HEADINGS = {
     "author": ["Author"],
     "title": ["Title"],
     "licence": ["License", "Licence"],
     "link": ["OriginalLandingURL"],
 }
+_OTHER_AUTHORS = Credit(name="The photos' authors, named in the rows")
 _UNATTRIBUTED = dict.fromkeys(_HEADINGS, "")
 
 
@@ -42,8 +37,9 @@ def state_attributions(lines: Sequence[Source]) -> None:
     for line in lines:
         line.values = _UNATTRIBUTED
     for folder in sorted(folders - {""}):
-        for table in filter(Path.is_file, (Path(folder, name) for name in METADATA_NAMES)):
-            for row in read_table(table, {"id": ["ImageID"]}, _HEADINGS):
+        tables = (Path(folder, name) for name in (*METADATA_NAMES, *LISTINGS.values()))
+        for table in filter(Path.is_file, tables):
+            for _, row in read_table(table, {"id": ["ImageID"]}, _HEADINGS):
                 for line in by_id.get(row.pop("id"), ()):
                     # Cameras number their files alike, so a table applies only below its folder.
                     is_below = line.file.path.startswith(os.path.join(folder, ""))
@@ -57,7 +53,7 @@ def is_attributed(values: Mapping[str, str]) -> bool:
 
 def is_from_open_images(name: str, values: Mapping[str, str]) -> bool:
     """Whether the photo has one of that collection's names, and its row in the metadata."""
-    return bool(values.get("licence") and OPEN_IMAGES_ID.fullmatch(_image_id(name)))
+    return bool(values.get("licence") and OPEN_IMAGES.names.fullmatch(_image_id(name)))
 
 
 def photo_credits(photos: Iterable[tuple[str, Mapping[str, str]]]) -> tuple[Credit, ...]:
@@ -70,15 +66,8 @@ def photo_credits(photos: Iterable[tuple[str, Mapping[str, str]]]) -> tuple[Cred
 def _credit(is_open_images: bool, written: str) -> Credit:
     if not written:
         return Credit(name="Photos that came without a licence")
-    licence = identify_licence(written)
-    if not is_open_images:
-        return Credit(name="The photos' authors, named in the rows", licence=licence)
-    return Credit(
-        name="Open Images, and each photo's author as named in its row",
-        licence=licence,
-        url=OPEN_IMAGES_URL,
-        citation=OPEN_IMAGES_CITATION,
-    )
+    credit = OPEN_IMAGES.credit if is_open_images else _OTHER_AUTHORS
+    return credit.model_copy(update={"licence": identify_licence(written)})
 
 
 def _image_id(name: str) -> str:

@@ -3,7 +3,6 @@
 import math
 import posixpath
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 from ...schemas.photos import photo_columns
@@ -17,8 +16,7 @@ from ..source_kind import Description, ParallelMap, SourceKind
 from ..sources.groups import Pair
 from ..sources.rows import RowPlan, Slot
 from ..sources.shares import split_shares
-from ..sources.splits import Splitting
-from ..sources.table import Assignment, Item, Source
+from ..sources.table import Item, Source, Table
 from .attribution import is_attributed, is_from_open_images, photo_credits, state_attributions
 from .crop import PhotoFile
 from .mapping import Photo, RowMaker
@@ -73,20 +71,13 @@ class Photos(SourceKind):
         photo = Photo(opened.sha256, opened.size, disc if source.companions else None)
         is_public = is_from_open_images(source.file.name, source.values)
         name = posixpath.basename(source.file.name) if is_public else ""
-        return [Item(digest, signature=photo_code(small), public_name=name, data=photo)]
+        rank = not is_attributed(source.values), -math.prod(opened.size)
+        return [Item(digest, signature=photo_code(small), rank=rank, public_name=name, data=photo)]
 
-    def links(self, table: Sequence[Assignment], each: ParallelMap) -> list[Pair]:
+    def links(self, table: Table, each: ParallelMap) -> list[Pair]:
         places = {line.item.digest: index for index, line in enumerate(table)}
         own = {places[key]: small for key, small in self._thumbnails.items() if key in places}
         return find_photo_copies([line.item.signature for line in table], own)
-
-    def splitting(self, table: Sequence[Assignment]) -> Splitting:
-        return Splitting("subject")
-
-    def preferred(self, line: Assignment) -> Any:
-        """The largest whose author is known."""
-        pixels = math.prod(line.item.data.size) if line.item.data else 0
-        return not is_attributed(line.source.values), -pixels
 
     def describe(self, rows: RowPlan, each: ParallelMap) -> Description:
         self._thumbnails.clear()

@@ -4,16 +4,17 @@ import contextlib
 import functools
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import scipy
 
-from ...schemas import InputError
+from ...schemas.errors import InputError, check_limit
+from ...schemas.phrases import first_few
 from .listing import SourceFile
-from .medical_images import DAMAGED, READERS, read_medical_image
+from .medical_images import DAMAGED, READERS, MedicalImage
 from .zips import unreadable_as
 
 HDF5_SUFFIXES = (".h5", ".hdf5")
@@ -22,7 +23,7 @@ MAX_PACKED_BYTES = 2**30
 """An `.npz` file, or a `.mat` file older than version 7.3, can only be read whole."""
 CACHED_FILES = 3
 MIN_GRID_PIXELS = 8
-MAX_LISTED_ARRAYS = 12
+MOST_LISTED = 12
 
 
 @dataclass(frozen=True)
@@ -100,10 +101,12 @@ def list_arrays(file: SourceFile) -> Arrays:
     return arrays
 
 
-def names_and_shapes(arrays: Iterable[StoredArray]) -> str:
-    """The first few, for a message."""
-    listed = itertools.islice(arrays, MAX_LISTED_ARRAYS)
-    return ", ".join(f"{each.name} {each.shape}".strip() for each in listed) or "none"
+def the_only(found: list[StoredArray], arrays: Arrays, request: str) -> StoredArray:
+    """The one array that was found. With none or several, make the request and list the choices."""
+    if len(found) != 1:
+        names = [f"{each.name} {each.shape}".strip() for each in found or arrays.values()]
+        raise InputError(f"{request} Its arrays are: {first_few(names, MOST_LISTED) or 'none'}.")
+    return found[0]
 
 
 @contextlib.contextmanager
@@ -140,28 +143,21 @@ def _arrays(file: SourceFile) -> Mapping[str, np.ndarray]:
 def _read_whole(file: SourceFile, size: int, _version: int) -> dict[str, np.ndarray]:
     """Cached, since each row of a stack would otherwise unpack the whole file again."""
     if file.path.lower().endswith(tuple(READERS)):
-        image = read_medical_image(file)
+        image = MedicalImage(file)
         return dict(_real_arrays({"image": image.values, "spacing_mm": np.array(image.spacing_mm)}))
+    remedy, values = "It is read whole, so save it as .npy, HDF5 or MATLAB version 7.3.", {}
     with unreadable_as(f"{file.name} {DAMAGED}"):
         if file.path.lower().endswith(".mat"):
-            _check_packed_size(file, size)
+            check_limit(file.name, size, MAX_PACKED_BYTES, "bytes", remedy)
             return dict(_real_arrays(scipy.io.loadmat(file.path, simplify_cells=True)))
-        values = {}
         with np.load(file.path) as store:
-            _check_packed_size(file, sum(each.file_size for each in store.zip.infolist()))
+            size = sum(each.file_size for each in store.zip.infolist())
+            check_limit(file.name, size, MAX_PACKED_BYTES, "bytes", remedy)
             for name in store:
                 # NumPy refuses a pickled member, such as a dictionary of settings, in this way.
                 with contextlib.suppress(ValueError):
                     values[name] = store[name]
     return dict(_real_arrays(values))
-
-
-def _check_packed_size(file: SourceFile, size: int) -> None:
-    if size > MAX_PACKED_BYTES:
-        raise InputError(
-            f"{file.name} can only be read whole, and the limit on that is "
-            f"{MAX_PACKED_BYTES / 2**30:g} GiB. Save it as .npy, HDF5 or MATLAB version 7.3."
-        )
 
 
 def _real_arrays(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:

@@ -65,6 +65,12 @@ def is_drawn(picture: Image.Image) -> bool:
     return bool(is_two_tone or len(np.unique(values)) <= MAX_DRAWN_TONES)
 
 
+def distinct_values(labels: np.ndarray) -> np.ndarray:
+    """As `np.unique`. Every value begins some run, and the runs are far fewer than the pixels."""
+    flat = labels.ravel()
+    return np.unique(np.append(flat[1:][flat[1:] != flat[:-1]], flat[0]))
+
+
 def decode_mask(
     data: bytes, lesion_colors: Collection[int] = (), class_colors: Collection[int] = ()
 ) -> Mask:
@@ -73,9 +79,7 @@ def decode_mask(
     It may then have several colours only if they are among `class_colors`, or green and red.
     """
     codes = _color_codes(data)
-    # Every colour begins some run, and the runs are far fewer than the pixels.
-    flat = codes.ravel()
-    present = np.unique(np.append(flat[1:][flat[1:] != flat[:-1]], flat[0]))
+    present = distinct_values(codes)
     tones = _main_tones(codes, present) if len(present) > 2 else present.tolist()
     tolerance = _LISTED_TOLERANCE if len(present) > MAX_DRAWN_TONES else 0
     if tolerance:

@@ -5,11 +5,10 @@ import math
 import os
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...schemas.errors import InputError, import_extra
+from ...schemas.errors import InputError, check_limit, import_extra
 from .listing import SourceFile
 from .zips import unreadable_as
 
@@ -29,47 +28,37 @@ MAX_HEADER_BYTES = 2**16
 DAMAGED = "is damaged, cut short or not what its name says."
 
 
-class MedicalImage(NamedTuple):
-    values: np.ndarray
-    """Indexed `[z, y, x]` or `[y, x]`, with a last axis for several values in a voxel."""
-    spacing_mm: tuple[float, ...] | None
-    """Along the spatial axes of `values`. None if the file only holds a writer's default."""
-    direction: np.ndarray
-    """Column j is the direction of axis j of `values`, along left, posterior and superior."""
-    metadata: dict[str, str]
-
-
-def read_medical_image(file: SourceFile) -> MedicalImage:
-    sitk = import_extra("SimpleITK", "volumes")
-    # Without this, ITK refuses a NIfTI file whose axes are a rounding error from square.
-    os.environ.setdefault("ITK_NIFTI_SFORM_PERMISSIVE", "1")
-    sitk.ProcessObject.SetGlobalWarningDisplay(False)
-    reader = sitk.ImageFileReader()
-    reader.SetFileName(file.path)
-    reader.SetImageIO(next(io for end, io in READERS.items() if file.path.lower().endswith(end)))
-    with open(file.path, "rb") as stream, unreadable_as(f"{file.name} {DAMAGED}"):
-        header = os.fsdecode(stream.read(MAX_HEADER_BYTES))
-        reader.ReadImageInformation()
-        metadata = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
-        dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], reader.GetPixelID())).dtype
-        shape = reader.GetSize()[::-1]
-        if math.prod(shape) * reader.GetNumberOfComponents() * dtype.itemsize > MAX_IMAGE_BYTES:
-            raise InputError(
-                f"{file.name} has the shape {shape}, and the limit on an image is "
-                f"{MAX_IMAGE_BYTES // 2**30} GiB."
-            )
-        if reader.GetImageIO() == "NiftiImageIO":
-            _check_nifti(file, shape, metadata)
-        if gzipped := re.search(r"(?im)^ElementDataFile\s*=\s*(.+\.gz)\s*$", header):
-            byte_order = ">" if re.search(r"(?i)ByteOrderMSB\s*=\s*True", header) else "<"
-            values = _gunzip(file, gzipped[1], shape, dtype.newbyteorder(byte_order))
-        else:
-            values = np.asarray(_Voxels(reader.Execute(), sitk))
-    spacing = tuple(size * _nrrd_unit_mm(file, header) for size in reader.GetSpacing()[::-1])
-    has_no_unit = int(metadata.get("xyzt_units", 2)) % 8 == 0
-    is_default = has_no_unit and np.allclose(spacing, 1, 1e-3)
-    direction = np.reshape(reader.GetDirection(), (len(shape), len(shape)))[:, ::-1]
-    return MedicalImage(values, None if is_default else spacing, direction, metadata)
+class MedicalImage:
+    def __init__(self, file: SourceFile) -> None:
+        sitk, path = import_extra("SimpleITK", "volumes"), file.path.lower()
+        # Without this, ITK refuses a NIfTI file whose axes are a rounding error from square.
+        os.environ.setdefault("ITK_NIFTI_SFORM_PERMISSIVE", "1")
+        sitk.ProcessObject.SetGlobalWarningDisplay(False)
+        reader = sitk.ImageFileReader()
+        reader.SetFileName(file.path)
+        reader.SetImageIO(next(io for end, io in READERS.items() if path.endswith(end)))
+        with open(file.path, "rb") as stream, unreadable_as(f"{file.name} {DAMAGED}"):
+            header = os.fsdecode(stream.read(MAX_HEADER_BYTES))
+            reader.ReadImageInformation()
+            self.metadata = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+            dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], reader.GetPixelID())).dtype
+            shape = reader.GetSize()[::-1]
+            size = math.prod(shape) * reader.GetNumberOfComponents() * dtype.itemsize
+            check_limit(file.name, size, MAX_IMAGE_BYTES, "bytes of voxels")
+            if reader.GetImageIO() == "NiftiImageIO":
+                _check_nifti(file, shape, self.metadata)
+            if gzipped := re.search(r"(?im)^ElementDataFile\s*=\s*(.+\.gz)\s*$", header):
+                byte_order = ">" if re.search(r"(?i)ByteOrderMSB\s*=\s*True", header) else "<"
+                self.values = _gunzip(file, gzipped[1], shape, dtype.newbyteorder(byte_order))
+            else:
+                self.values = sitk.GetArrayViewFromImage(reader.Execute())
+                """Indexed `[z, y, x]` or `[y, x]`, and last by a voxel's several values."""
+        spacing = tuple(each * _nrrd_unit_mm(file, header) for each in reader.GetSpacing()[::-1])
+        has_no_unit = int(self.metadata.get("xyzt_units", 2)) % 8 == 0
+        self.spacing_mm = None if has_no_unit and np.allclose(spacing, 1, 1e-3) else spacing
+        """Along the spatial axes of `values`. None if the file only holds a writer's default."""
+        self.direction = np.reshape(reader.GetDirection(), (len(shape), len(shape)))[:, ::-1]
+        """Column j is the direction of axis j of `values`, along left, posterior and superior."""
 
 
 def _nrrd_unit_mm(file: SourceFile, header: str) -> float:
@@ -83,14 +72,6 @@ def _nrrd_unit_mm(file: SourceFile, header: str) -> float:
             f"which is one of {', '.join(MM_IN)}."
         )
     return MM_IN[units.pop() if units else "mm"]
-
-
-class _Voxels:
-    """Keeps an image alive for as long as an array shows its voxels, which saves a copy."""
-
-    def __init__(self, image: Any, sitk: Any) -> None:
-        self._image = image
-        self.__array_interface__ = sitk.GetArrayViewFromImage(image).__array_interface__
 
 
 def _check_nifti(file: SourceFile, shape: tuple[int, ...], metadata: dict[str, str]) -> None:

@@ -40,4 +40,4 @@ def _entries(path: Path) -> list[str]:
 
 
 def _column(path: Path, headings: tuple[str, ...]) -> list[str]:
-    return [row["name"] for row in read_table(path, {"name": headings})]
+    return [row["name"] for _, row in read_table(path, {"name": headings})]

@@ -11,9 +11,9 @@ import numpy as np
 from ...schemas.acquisition import MAX_ELEMENT_COUNT
 from ...schemas.errors import InputError
 from ...schemas.text import open_text, printable_line
-from .arrays import ARRAY_SUFFIXES, list_arrays, names_and_shapes
+from .arrays import ARRAY_SUFFIXES, list_arrays, the_only
 from .listing import SourceFile
-from .tables import heading_key, read_headings, read_numbered_table
+from .tables import heading_key, read_headings, read_table
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "": 1.0}
 MAX_REACH_M = 1.0
@@ -57,15 +57,11 @@ def read_positions(path: Path | str) -> np.ndarray:
 
 
 def _from_array(path: Path) -> np.ndarray:
-    arrays = list_arrays(SourceFile(str(path), str(path))).values()
-    pairs = (each for each in arrays if len(each.shape) == 2 and min(each.shape) in (2, 3))
+    arrays = list_arrays(SourceFile(str(path), str(path)))
+    pairs = (each for each in arrays.values() if len(each.shape) == 2 and min(each.shape) in (2, 3))
     fitting = [each for each in pairs if max(each.shape) <= MAX_ELEMENT_COUNT]
-    if len(fitting) != 1:
-        raise InputError(
-            f"{path} must hold exactly one array of shape (M, 2) or (2, M), for up to "
-            f"{MAX_ELEMENT_COUNT:,} elements. It holds: {names_and_shapes(arrays)}."
-        )
-    return _elements_in_rows(fitting[0].read().astype(float))
+    request = f"{path} must hold one array of (M, 2) or (2, M), with M up to {MAX_ELEMENT_COUNT:,}."
+    return _elements_in_rows(the_only(fitting, arrays, request).read().astype(float))
 
 
 def _elements_in_rows(values: np.ndarray) -> np.ndarray:
@@ -89,7 +85,7 @@ def _from_text(path: Path) -> np.ndarray:
         for name in reversed(names)
         if heading_key(name) in headings
     }
-    table = read_numbered_table(path, required, {"z": _AXES["z"], "number": _NUMBER})
+    table = read_table(path, required, {"z": _AXES["z"], "number": _NUMBER})
     rows = list(itertools.islice(table, MAX_ELEMENT_COUNT + 1))
     # A table that numbers its elements may have been sorted by another column since.
     numbered = {int(n[1]): e for e in rows if (n := _ELEMENT_NUMBER.fullmatch(e[1]["number"]))}

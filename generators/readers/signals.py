@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...schemas import Acquisition, InputError
+from ...schemas.errors import naming
 from ...solvers.measurements import check_conventions, measured_signals
 from .zips import unreadable_as
 
@@ -35,11 +36,9 @@ def read_signals(path: Path | str, acquisition: Acquisition) -> np.ndarray:
     if signals.dtype.kind != "c":
         raise InputError(f"{path} holds {signals.dtype}, not complex; traces need --sample-rate.")
     lacks_frequency_axis = (1, *signals.shape) == acquisition.signal_shape
-    try:
+    with naming(path):
         measured = measured_signals(signals[None] if lacks_frequency_axis else signals, acquisition)
         check_conventions(measured, acquisition)
-    except InputError as error:
-        raise InputError(f"{path}: {error}.") from error
     return measured
 
 

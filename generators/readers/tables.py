@@ -1,6 +1,5 @@
 """Tables as people save them: CSV with any usual delimiter, or an Excel workbook."""
 
-import contextlib
 import csv
 import itertools
 import json
@@ -9,9 +8,9 @@ import unicodedata
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from ...schemas.errors import InputError
+from ...schemas.errors import InputError, check_limit
 from ...schemas.text import open_text
 from .zips import unreadable_as
 
@@ -20,6 +19,8 @@ Headings = Mapping[str, Collection[str]]
 Rows = Iterator[tuple[int, dict[str, str]]]
 """Each row's cells, with the number of its line."""
 _Lines = Iterator[tuple[int, list[str]]]
+_Starts = list[tuple[list[str], _Lines]]
+"""Where a sheet's table may start: each such line's cells, and the lines from that one on."""
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods", ".numbers")
 MAX_TITLE_LINES = 100
@@ -35,17 +36,12 @@ _WORKBOOK_DIGITS = 15
 """Spreadsheets keep this many digits of a number, and write zeros for the rest."""
 
 
-class _Sheet(NamedTuple):
-    path: Path
-    heading_line: int
-    heading_cells: list[str]
-    lines: _Lines
-    """Those below the heading."""
-    title: str = ""
-
-    @property
-    def headings(self) -> list[str]:
-        return [cell.strip() or f"column {at}" for at, cell in enumerate(self.heading_cells, 1)]
+class _Sheet:
+    def __init__(self, path: Path, lines: _Lines) -> None:
+        """The first of the lines is the heading. The others can be read once."""
+        self.path, self.lines = path, lines
+        self.heading_line, self.heading_cells = next(lines)
+        self.headings = [e.strip() or f"column {at}" for at, e in enumerate(self.heading_cells, 1)]
 
     def places(self, wanted: Headings) -> dict[str, int]:
         """Of the wanted columns that the sheet has."""
@@ -79,19 +75,12 @@ class _Sheet(NamedTuple):
         return dict(self.rows({heading: at for at, heading in enumerate(self.headings)}))
 
 
-def read_table(
-    path: Path, required: Headings, optional: Headings | None = None
-) -> Iterator[dict[str, str]]:
+def read_table(path: Path, required: Headings, optional: Headings | None = None) -> Rows:
     """Stream the rows below the heading, as stripped text. An absent optional column gives "".
 
     Headings match whatever their case, spaces, hyphens and underscores. Title rows, blank rows
     and repeats of the heading are skipped.
     """
-    return (row for _, row in read_numbered_table(path, required, optional))
-
-
-def read_numbered_table(path: Path, required: Headings, optional: Headings | None = None) -> Rows:
-    """Each row of `read_table` with the number of its line, for the caller's own messages."""
     wanted, sheet = {**required, **(optional or {})}, None
     blank = dict.fromkeys(wanted, "")
     for sheet in _sheets(path, required):
@@ -113,11 +102,8 @@ def read_sheets(path: Path, known: Headings) -> list[dict[int, dict[str, str]]]:
     if path.suffix.lower() == ".jsonl":
         return [dict(_json_lines(path))]
     first, *others = known.values()
-    tables: dict[str, dict[int, dict[str, str]]] = {}
-    for required in ({"": first}, {"": [*itertools.chain(*others)]}, {}):
-        for sheet in (each for each in _sheets(path, required) if each.title not in tables):
-            tables[sheet.title] = sheet.whole(known)
-    return list(tables.values())
+    sheets = _sheets(path, {"": first}, {"": [*itertools.chain(*others)]}, {})
+    return [sheet.whole(known) for sheet in sheets]
 
 
 def read_headings(path: Path, required: Headings) -> list[str]:
@@ -140,11 +126,15 @@ def _json_lines(path: Path) -> Rows:
             yield number, {key: "" if value is None else str(value) for key, value in cells}
 
 
-def _sheets(path: Path, required: Headings) -> Iterator[_Sheet]:
+def _sheets(path: Path, *choices: Headings) -> Iterator[_Sheet]:
+    """Each sheet's table, from the first line that has the headings of the best choice."""
     if not path.exists() or path.is_dir():
         raise InputError(f"The table {path} is not a file.")
     is_workbook = path.suffix.lower() in WORKBOOK_SUFFIXES
-    return _workbook_sheets(path, required) if is_workbook else _csv_sheets(path, required)
+    for starts in _workbook_starts(path) if is_workbook else _csv_starts(path):
+        found = (lines for each in choices for cells, lines in starts if _is_heading(cells, each))
+        if lines := next(found, None):
+            yield _Sheet(path, lines)
 
 
 def _is_heading(cells: Sequence[str], required: Headings) -> bool:
@@ -152,18 +142,16 @@ def _is_heading(cells: Sequence[str], required: Headings) -> bool:
     return bool(keys) and all(keys & set(map(heading_key, own)) for own in required.values())
 
 
-def _csv_sheets(path: Path, required: Headings) -> Iterator[_Sheet]:
-    """The file's one table, if it has the heading. That line also tells the delimiter."""
+def _csv_starts(path: Path) -> Iterator[_Starts]:
+    """Each line is tried with each delimiter, so that the heading also tells the delimiter."""
     with open_text(path) as stream:
-        for number in range(1, MAX_TITLE_LINES + 1):
-            line = stream.readline(MAX_LINE_CHARACTERS)
-            if len(line) == MAX_LINE_CHARACTERS:
-                raise InputError(f"{path} has a line of {len(line):,} characters or more.")
-            for delimiter in sorted(",;\t|", key=line.count, reverse=True):
-                if _is_heading(line.split(delimiter), required):
-                    lines = _csv_lines(path, itertools.chain([line], stream), delimiter, number)
-                    yield _Sheet(path, *next(lines), lines)
-                    return
+        head = [stream.readline(MAX_LINE_CHARACTERS + 1) for _ in range(MAX_TITLE_LINES)]
+        check_limit(path, max(map(len, head)), MAX_LINE_CHARACTERS, "or more characters in a line")
+        yield [
+            (line.split(mark), _csv_lines(path, itertools.chain(head[at:], stream), mark, at + 1))
+            for at, line in enumerate(head)
+            for mark in sorted(",;\t|", key=line.count, reverse=True)
+        ]
 
 
 def _csv_lines(path: Path, lines: Iterable[str], delimiter: str, first: int) -> _Lines:
@@ -181,33 +169,25 @@ def _csv_lines(path: Path, lines: Iterable[str], delimiter: str, first: int) -> 
         raise InputError(f"{path}, line {number}: a quotation mark is never closed.") from None
 
 
-def _workbook_sheets(path: Path, required: Headings) -> Iterator[_Sheet]:
-    """The table of each visible sheet that has the heading."""
+def _workbook_starts(path: Path) -> Iterator[_Starts]:
+    """Of each visible sheet."""
     import openpyxl
 
-    with unreadable_as(f"{path} is not an xlsx workbook. Save it as xlsx or CSV."):
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
-                raise InputError(f"{path} unpacks to more than {MAX_WORKBOOK_BYTES // 2**20} MiB.")
-        workbook = openpyxl.load_workbook(path, read_only=True, data_only=True)
-    with contextlib.closing(workbook):
-        for sheet in (each for each in workbook.worksheets if each.sheet_state == "visible"):
-            lines = _sheet_lines(path, sheet)
-            for number, cells in itertools.islice(lines, MAX_TITLE_LINES):
-                if _is_heading(cells, required):
-                    yield _Sheet(path, number, cells, lines, sheet.title)
-                    break
+    problem = f"{path} is damaged, or is not an xlsx workbook. Save it as xlsx or CSV."
+    with path.open("rb") as packed, unreadable_as(problem):
+        size = sum(member.file_size for member in zipfile.ZipFile(packed).infolist())
+        check_limit(path, size, MAX_WORKBOOK_BYTES, "bytes when it is unpacked")
+        workbook = openpyxl.load_workbook(packed, read_only=True, data_only=True)
+        sheets = [_cells(path, e) for e in workbook.worksheets if e.sheet_state == "visible"]
+    for rows in sheets:
+        yield [(e, enumerate(rows[at:], at + 1)) for at, e in enumerate(rows[:MAX_TITLE_LINES])]
 
 
-def _sheet_lines(path: Path, sheet: Any) -> _Lines:
-    width = sheet.max_column or 0
-    if width * (sheet.max_row or 0) > MAX_SHEET_CELLS:
-        raise InputError(f"Delete the unused rows and columns of {sheet.title!r} in {path}.")
+def _cells(path: Path, sheet: Any) -> list[list[str]]:
+    width, remedy = sheet.max_column or 0, f"Delete the unused rows and columns of {sheet.title!r}."
+    check_limit(path, width * (sheet.max_row or 0), MAX_SHEET_CELLS, "cells in a sheet", remedy)
     sheet.reset_dimensions()  # Some programs state too small a size, which would hide rows.
-    with unreadable_as(f"The sheet {sheet.title!r} of {path} is damaged."):
-        rows = list(sheet.iter_rows(values_only=True))
-    for number, values in enumerate(rows, 1):
-        yield number, [*map(_cell_text, values), *[""] * (width - len(values))]
+    return [[*map(_cell_text, own), *[""] * (width - len(own))] for own in sheet.values]
 
 
 def _cell_text(value: object) -> str:

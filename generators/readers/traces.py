@@ -8,8 +8,10 @@ import numpy as np
 import scipy
 
 from ...schemas import Acquisition, InputError
+from ...schemas.errors import naming
 from ...schemas.value import explained
 from ...solvers.scans.spectra import Recording
+from .zips import unreadable_as
 
 TRACE_SUFFIXES = (".mat", ".h5", ".hdf5")
 MATLAB_NAMES = ("full_dataset", "time", "transducerPositionsXY")
@@ -29,19 +31,13 @@ def open_traces(
         The traces, to be read one shot at a time, and where and when they were recorded.
     """
     path.open("rb").close()  # The libraries would each word a missing file differently.
-    try:
+    layouts = f"a MATLAB file of {', '.join(MATLAB_NAMES)}; zea's HDF5; an .npy array of traces"
+    with naming(path), unreadable_as(f"it is damaged, or is none of: {layouts}"):
         read_shot, rate_hz, starts_s, senders, places = _layout(path, sample_rate_hz, positions)
         places = positions.element_positions_m() if positions else np.array(places, float)
         with explained("its scanner is invalid:"):
             scanner = Acquisition.preset("ring220", positions_m=places, transmitters=senders)
         return Recording(read_shot, rate_hz, starts_s, scanner)
-    except InputError as error:
-        raise InputError(f"{path}: {str(error).rstrip('.')}.") from error
-    except (ValueError, LookupError, TypeError, OSError, scipy.io.matlab.MatReadError) as error:
-        raise InputError(
-            f"{path} is damaged, or is none of: a MATLAB file of {', '.join(MATLAB_NAMES)}; "
-            "zea's HDF5; an .npy array of traces."
-        ) from error
 
 
 def _layout(path: Path, rate_hz: float | None, positions: Acquisition | None) -> Any:

@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator
 
 from ...schemas.maps import NamePattern
 from ...schemas.value import Value
@@ -20,14 +20,10 @@ File = Annotated[Path, AfterValidator(lambda path: Path(os.path.abspath(path.exp
 """Spelled as the paths of the sources are, so that a file inside one is known to be."""
 
 
-def _as_list(given: Any) -> Any:
-    return [given] if isinstance(given, str | os.PathLike) else given
-
-
 class Options(Value):
     """The options of every kind."""
 
-    table: Annotated[tuple[File, ...], BeforeValidator(_as_list)] = ()
+    table: tuple[File, ...] = ()
     keep_names: bool = False
 
     def for_the_card(self) -> tuple[str, ...]:

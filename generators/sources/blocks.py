@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ...schemas.recipe import SPLITS
 from ..plan import seeded_rng
 from .groups import group_by
-from .table import Assignment, Status
+from .table import Status, Table
 
 TRAIN, VALIDATION, TEST = range(3)
 NO_SPLIT = -1
@@ -29,7 +29,7 @@ Splits = NDArray[np.intp]
 class Stack(NamedTuple):
     """The slices of one volume."""
 
-    lines: Sequence[Assignment]
+    lines: Table
     depths: NDArray[np.intp]
     gap: float
 
@@ -44,7 +44,7 @@ class Stack(NamedTuple):
         return np.array([SPLITS.index(e.split) if e.split else NO_SPLIT for e in self.lines])
 
 
-def split_in_blocks(people: Iterable[Sequence[Assignment]], recipe: Any) -> None:
+def split_in_blocks(people: Iterable[Table], recipe: Any) -> None:
     """Give each new slice its split, or drop it. `people` holds the slices of each person."""
     cut: list[tuple[Stack, Splits, str]] = []
     for own in people:
@@ -118,7 +118,7 @@ def _best_cut(stacks: Sequence[Stack], person: str, recipe: Any) -> list[Splits]
     ]
 
 
-def _stacks(lines: Sequence[Assignment], gap_fraction: float) -> list[Stack]:
+def _stacks(lines: Table, gap_fraction: float) -> list[Stack]:
     """Each file of several slices, and the series that files of one slice form by their numbers.
 
     Among names that differ only in their numbers, the slice's is the one with the most values.

@@ -49,7 +49,7 @@ def key_csv(table: Iterable[Assignment]) -> bytes:
 def read_key(path: Path) -> Iterator[Assignment]:
     """The lines of a key. That of format 1 has only names and people."""
     optional = {name: [name, *_FORMAT_1_HEADINGS.get(name, ())] for name in _KEY_COLUMNS}
-    for written in read_table(path, {"source": ["source"], "file": ["file"]}, optional):
+    for _, written in read_table(path, {"source": ["source"], "file": ["file"]}, optional):
         row = {name: unescaped(cell) for name, cell in written.items()}
         name, *file = whole_and_parts(row["source"])
         part = name.removeprefix(file[0]) if file else ""

@@ -1,6 +1,6 @@
 """How many rows each split has, and which item each row shows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from ...schemas.recipe import SPLITS
 from ..previous import Previous
 from .groups import group_by
-from .table import Assignment, Status
+from .table import Assignment, Status, Table
 
 
 class Slot(NamedTuple):
@@ -30,7 +30,7 @@ class RowPlan:
 
     def __init__(
         self,
-        table: Sequence[Assignment],
+        table: Table,
         wanted: Mapping[str, int | None],
         previous: Previous | None,
     ) -> None:

@@ -14,7 +14,7 @@ from .blocks import split_in_blocks
 from .folds import stratified_folds
 from .groups import Pair, group_by, join, pairs_sharing
 from .shares import assign_splits, split_by_hash, split_shares
-from .table import Assignment, Status
+from .table import Assignment, Status, Table
 
 MIN_PEOPLE = 5
 """With fewer, each person's slices are cut into blocks."""
@@ -40,7 +40,7 @@ class Splitting(NamedTuple):
     """Whether only some files may have been read, so that no group may depend on the others."""
 
 
-def number_people(table: Sequence[Assignment], word: str) -> None:
+def number_people(table: Table, word: str) -> None:
     """Give each person a number to be published under. No number is ever used again."""
     people = join(len(table), pairs_sharing(each.source.identifiers for each in table)).tolist()
     numbers = {person: e.person for person, e in zip(people, table, strict=True) if e.person}
@@ -52,7 +52,7 @@ def number_people(table: Sequence[Assignment], word: str) -> None:
         each.person = each.person or numbers.get(person, "")
 
 
-def person_links(table: Sequence[Assignment]) -> list[Pair]:
+def person_links(table: Table) -> list[Pair]:
     """The pairs of one person. The items of one file are of one person, whoever that is."""
 
     def keys(each: Assignment) -> tuple[str, ...]:
@@ -62,7 +62,7 @@ def person_links(table: Sequence[Assignment]) -> list[Pair]:
     return pairs_sharing(keys(each) if each.is_active or each.split else () for each in table)
 
 
-def assign(table: Sequence[Assignment], splitting: Splitting, recipe: Any) -> int:
+def assign(table: Table, splitting: Splitting, recipe: Any) -> int:
     """Give each new item its group and its split, or the reason why it can have none.
 
     The lines that an earlier version has placed must come first in the table.
@@ -80,14 +80,8 @@ def assign(table: Sequence[Assignment], splitting: Splitting, recipe: Any) -> in
     links = [*people, *pairs_sharing((each.copy_group + 1, each.group) for each in table)]
     leaks = 0 if unit == "slice" else _check_kept_rows(table, people)
     groups = _inherit_places(table, [] if unit == "slice" else links, splitting.keeps_given)
-    given = [_given_split(group) if splitting.keeps_given else "" for group in groups]
-    places: list[Place]
-    if splitting.has_folds:
-        folds = _deal_folds(groups, given, table, recipe.seed)
-        places = [(splitting.only_split or FOLD_SPLITS[fold], fold) for fold in folds]
-    else:
-        splits = _deal_shares(groups, given, table, splitting.is_sampled, recipe)
-        places = [(split, None) for split in splits]
+    deal = _deal_folds if splitting.has_folds else _deal_shares
+    places = deal(groups, table, splitting, recipe)
     for group, place in zip(groups, places, strict=True):
         for each in group:
             each.split, each.fold = place
@@ -106,7 +100,7 @@ def _place(each: Assignment) -> Place:
     return each.split, each.fold
 
 
-def _check_kept_rows(table: Sequence[Assignment], people: Sequence[Pair]) -> int:
+def _check_kept_rows(table: Table, people: Sequence[Pair]) -> int:
     """Refuse corrections that show one person or one picture in two splits."""
     kept = [index for index, each in enumerate(table) if each.rows and each.is_active]
     among_kept = set(kept)
@@ -126,9 +120,7 @@ def _check_kept_rows(table: Sequence[Assignment], people: Sequence[Pair]) -> int
     return leaks
 
 
-def _inherit_places(
-    table: Sequence[Assignment], links: Sequence[Pair], keeps_given: bool
-) -> list[Group]:
+def _inherit_places(table: Table, links: Sequence[Pair], keeps_given: bool) -> list[Group]:
     """Let new items join the placed ones that they are linked to, and return the other groups.
 
     New items that are linked to each other go to one place. A withdrawn item keeps its place, so
@@ -153,7 +145,7 @@ def _inherit_places(
     return groups
 
 
-def _given_split(group: Sequence[Assignment]) -> str:
+def _given_split(group: Table) -> str:
     """The split that the user gives a group, or "" for none."""
     lines = {each.source.split: each for each in group if each.source.split}
     if len(lines) > 1:
@@ -165,26 +157,22 @@ def _given_split(group: Sequence[Assignment]) -> str:
     return next(iter(lines), "")
 
 
-def _deal_shares(
-    groups: list[Group], given: list[str], table: Sequence[Assignment], by_chance: bool, recipe: Any
-) -> list[str]:
-    """Each group's split. With `by_chance`, it does not depend on the other groups."""
+def _deal_shares(groups: list[Group], table: Table, way: Splitting, recipe: Any) -> list[Place]:
+    given = [_given_split(group) if way.keeps_given else "" for group in groups]
     shares = split_shares(recipe.validation_fraction, recipe.test_fraction)
     # Groups are dealt by their content, so that renaming files moves none.
     items = (min(group, key=lambda each: not each.item.signature).item for group in groups)
     names = [each.digest + each.signature.hex() + each.part for each in items]
     free = [name for name, split in zip(names, given, strict=True) if not split]
     held = {each.group: each.split for each in table if each.split and each.is_active}
-    if by_chance:
+    if way.is_sampled:
         dealt = {name: split_by_hash(name, shares, recipe.seed) for name in free}
     else:
         dealt = assign_splits(free, shares, recipe.seed, Counter([*held.values(), *given]))
-    return [split or dealt[name] for name, split in zip(names, given, strict=True)]
+    return [(split or dealt[name], None) for name, split in zip(names, given, strict=True)]
 
 
-def _deal_folds(
-    groups: list[Group], given: list[str], table: Sequence[Assignment], seed: int
-) -> list[int]:
+def _deal_folds(groups: list[Group], table: Table, way: Splitting, recipe: Any) -> list[Place]:
     number = {label: at for at, label in enumerate(sorted({e.source.label for e in table}))}
 
     def class_counts(lines: Iterable[Assignment]) -> np.ndarray:
@@ -192,6 +180,8 @@ def _deal_folds(
 
     held = group_by((each for each in table if each.is_active), lambda each: each.fold)
     filled = np.array([class_counts(held[fold]) for fold in range(FOLDS)])
+    given = (_given_split(group) if way.keeps_given else "" for group in groups)
     allowed = [SPLIT_FOLDS.get(split, range(FOLDS)) for split in given]
     counts = np.reshape([class_counts(group) for group in groups], (-1, len(number)))
-    return stratified_folds(counts, filled, allowed, seeded_rng(seed, "folds"))
+    folds = stratified_folds(counts, filled, allowed, seeded_rng(recipe.seed, "folds"))
+    return [(way.only_split or FOLD_SPLITS[fold], fold) for fold in folds]

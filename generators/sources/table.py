@@ -1,7 +1,7 @@
 """The table of sources: its lines, what they yield, and where that goes."""
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -71,6 +71,8 @@ class Item:
     """Further keys that keep it with other items, such as its DICOM study."""
     depth: int = 0
     """Its place in its file's stack of slices."""
+    rank: tuple[int, ...] = ()
+    """Of several copies, the one with the least is used."""
     is_for_test_only: bool = False
     public_name: str = ""
     """The name under which a public collection holds this very content."""
@@ -139,3 +141,6 @@ class Assignment:
     @property
     def is_new(self) -> bool:
         return self.status is Status.USED and not self.rows
+
+
+Table = Sequence[Assignment]

@@ -5,7 +5,7 @@ import itertools
 import operator
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable
 
 from ...schemas import InputError
 from ...schemas.manifest import is_excluded, whole_and_parts
@@ -15,7 +15,7 @@ from ..readers.listing import SourceFile
 from .groups import group_by
 from .key import read_key
 from .people import person_keys, word_key
-from .table import NO_LESION, UNANNOTATED, Assignment, Item, Source, Status
+from .table import NO_LESION, UNANNOTATED, Assignment, Item, Source, Status, Table
 
 OPAQUE_NAME = re.compile(r"([a-z]+-[0-9a-f]{16})(?:-\d+)?(#.*)?")
 
@@ -60,7 +60,7 @@ def earlier_table(previous: Previous) -> list[Assignment]:
     return sorted(table, key=lambda each: not each.rows)
 
 
-def join_versions(current: Sequence[Assignment], earlier: Sequence[Assignment]) -> list[Assignment]:
+def join_versions(current: Table, earlier: Table) -> list[Assignment]:
     """Give today's items their earlier lines, and add the lines that no item has taken.
 
     Content decides before names do, since files get moved. Today's items still have their opaque
@@ -128,9 +128,7 @@ def _inherit(line: Assignment, old: Assignment) -> None:
         line.status = Status.WITHDRAWN
 
 
-def _follow_moves(
-    current: Sequence[Assignment], earlier: Sequence[Assignment]
-) -> Callable[[str], str]:
+def _follow_moves(current: Table, earlier: Table) -> Callable[[str], str]:
     """A function from an earlier name to today's, which follows the folders that have moved.
 
     The files that were recognised by their content show the moves. A table that knows no content,
@@ -204,7 +202,7 @@ def mark_corrections(table: list[Assignment], redrawn: Collection[str], dataset:
             each.status = each.earlier.status = Status.WITHDRAWN
 
 
-def publish_names(table: Sequence[Assignment], keep_names: bool) -> None:
+def publish_names(table: Table, keep_names: bool) -> None:
     """Replace each item's opaque name by its earlier or its public one, and make all distinct."""
     earlier = [each.earlier for each in table if each.earlier]
     taken = {name for each in earlier for name in (each.name, each.published_file)}

@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 
 from ...schemas import InputError
 from ...schemas.phrases import first_few
@@ -12,7 +12,7 @@ from ..previous import Previous
 from ..readers.listing import SourceFile
 from .groups import group_by
 from .people import person_keys
-from .table import Assignment, Source, Status
+from .table import Assignment, Source, Status, Table
 
 _ROW_ID = re.compile(r"(?P<split>[a-z_]+)-(?P<index>[0-9]{6,})")
 
@@ -36,7 +36,7 @@ class Exclusions:
         ends = {_plain(entry).rpartition("/")[2] for entry in self.entries}
         return lambda file: bool(ends) and not ends.isdisjoint(file.name.split("/"))
 
-    def resolve(self, table: Sequence[Assignment]) -> tuple[set[Assignment], list[str]]:
+    def resolve(self, table: Table) -> tuple[set[Assignment], list[str]]:
         """The lines that the entries name, and the folders among those entries.
 
         An entry that names nothing is an error, because a mistyped name would publish what was
@@ -96,7 +96,7 @@ def withdraw(table: list[Assignment], exclusions: Exclusions) -> None:
         each.status = Status.WITHDRAWN if each in named or joins else each.status
 
 
-def apply_use(table: Sequence[Assignment]) -> None:
+def apply_use(table: Table) -> None:
     """`use = no` withdraws a line that has rows, and leaves any other out. It is inherited."""
     withheld = _people_out(table, Status.WITHDRAWN, Status.LEFT_OUT)
     for each in table:
@@ -111,7 +111,7 @@ def apply_use(table: Sequence[Assignment]) -> None:
             each.status = Status.LEFT_OUT
 
 
-def withdraw_copies(table: Sequence[Assignment]) -> None:
+def withdraw_copies(table: Table) -> None:
     """Withdraw the copies of what is withdrawn now, and the new copies of what was so earlier.
 
     A file that never had a row and is marked `use = no` may be an overlay or a spare copy, so a
@@ -132,7 +132,7 @@ def withdraw_copies(table: Sequence[Assignment]) -> None:
             each.status = Status.COPY
 
 
-def _people_out(table: Sequence[Assignment], *statuses: Status) -> set[str]:
+def _people_out(table: Table, *statuses: Status) -> set[str]:
     """The `_owners` all of whose earlier lines had one of these statuses.
 
     Today's table may name such a person for the first time. It cannot bring one back, by giving
@@ -156,7 +156,7 @@ def _was(line: Assignment, status: Status) -> bool:
     return bool(line.earlier and line.earlier.status is status)
 
 
-def _index(table: Sequence[Assignment], wanted: set[str]) -> tuple[dict, dict]:
+def _index(table: Table, wanted: set[str]) -> tuple[dict, dict]:
     """Two ways to look lines up.
 
     Returns:

@@ -111,7 +111,7 @@ def test_too_many_and_too_few_images_are_refused(tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"\b5\b.*\b4\b"):
         made(write_scans(tmp_path, numbered(4)))
     monkeypatch.setattr(kind, "MAX_IMAGES", 3)
-    with pytest.raises(InputError, match="more than 3 images"):
+    with pytest.raises(InputError, match="4 images"):
         made(tmp_path)
 
 

@@ -39,7 +39,7 @@ def test_the_one_array_that_can_be_a_map_is_taken(tmp_path, name):
 @pytest.mark.parametrize("name", CONTAINERS)
 def test_several_arrays_are_asked_about_unless_they_are_named(tmp_path, name):
     path = save_arrays(tmp_path / name, c=MAP, rho=MAP - 500)
-    with pytest.raises(InputError, match=r"c \(44, 44\), rho \(44, 44\).*--array"):
+    with pytest.raises(InputError, match=r"--array.*c \(44, 44\), rho \(44, 44\)"):
         made(path)
     with pytest.raises(InputError, match="--array"):
         made(path, array="v")
@@ -221,7 +221,7 @@ def test_a_packed_stack_is_unpacked_once_and_has_a_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(np, "load", lambda *given: loads.append(given) or load(*given))
     assert (len(made(path)), len(loads)) == (3, 1)
     monkeypatch.setattr(array_reader, "MAX_PACKED_BYTES", 1000)
-    with pytest.raises(InputError, match=r"b\.npz.*GiB"):
+    with pytest.raises(InputError, match=r"b\.npz.*1,000"):
         made(save_arrays(tmp_path / "b.npz", c=STACK))
 
 

@@ -84,8 +84,8 @@ def test_limits(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="no map"):
         plan(tmp_path)
     save(tmp_path, "a.npy", np.asfortranarray(STACK))
-    monkeypatch.setattr(kind, "MAX_SPLIT_ROWS", 19)
-    with pytest.raises(InputError, match="19 maps"):
+    monkeypatch.setattr(stacks, "MAX_SPLIT_ROWS", 19)
+    with pytest.raises(InputError, match="20 maps"):
         plan(tmp_path)
     monkeypatch.setattr(stacks, "MAX_SCATTERED_STACK_BYTES", 1000)
     with pytest.raises(InputError, match="Fortran"):

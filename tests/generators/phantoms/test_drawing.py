@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from scipy import ndimage, optimize
 
-from sonoset.generators.phantoms.circle import enclosing_circle
 from sonoset.generators.phantoms.drawing import SectionOnGrid
-from sonoset.generators.phantoms.section import Section
+from sonoset.generators.phantoms.section import Section, enclosing_circle
 from sonoset.schemas import Acquisition, PhantomsRecipe
 
 RECIPE = PhantomsRecipe()
@@ -12,7 +11,7 @@ VALUES = np.array([0, 1, 5], dtype=np.float32)
 
 
 def place(codes, pixel_size=(1, 1), recipe=RECIPE, **pose):
-    return SectionOnGrid(Section.of(0, codes, pixel_size), recipe, **pose)
+    return SectionOnGrid(Section(0, codes, pixel_size), recipe, **pose)
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -3,14 +3,14 @@ import pytest
 from scipy import ndimage
 from skimage import measure
 
-from sonoset.generators.phantoms.circle import enclosing_circle
 from sonoset.generators.phantoms.procedural import Breast
+from sonoset.generators.phantoms.section import enclosing_circle
 from sonoset.schemas.synthetic import Synthetic
 from sonoset.schemas.tissues import DRAWN_TISSUES, TISSUE_TABLES
 
 
 def breast_of(seed, **settings):
-    return Breast.draw(np.random.default_rng(seed), Synthetic(**settings))
+    return Breast(np.random.default_rng(seed), Synthetic(**settings))
 
 
 def volumes(breast, planes=10, pixel_mm=1.5):

@@ -94,7 +94,11 @@ def test_oa_breast_as_downloaded_and_as_hdf5(tmp_path):
     )
     assert gland_y < 60
     assert vessel_x < 60 < 66 < gland_x
-    assert sections(tmp_path / "Neg_35_Left.h5") == sections(case / "MergedPhantom.DAT")
+    from_hdf5, from_dat = (
+        [(each.shape, each.pixel_size, each.packed) for each in sections(path)]
+        for path in (tmp_path / "Neg_35_Left.h5", case / "MergedPhantom.DAT")
+    )
+    assert from_hdf5 == from_dat
 
 
 def test_oa_breast_files_of_the_wrong_size_are_named(tmp_path):
@@ -163,7 +167,7 @@ def test_an_absurd_volume_is_refused_from_its_header(tmp_path):
         "NDims = 3\nDimSize = 4000 4000 4000\nElementType = MET_UCHAR\nElementDataFile = LOCAL\n"
     )
     (tmp_path / "a.mha").write_text(header)
-    with pytest.raises(InputError, match=r"a\.mha.*4000"):
+    with pytest.raises(InputError, match=r"a\.mha.*64,000,000,000"):
         plan(tmp_path)
 
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sonoset.generators.readers import tables
-from sonoset.generators.readers.tables import read_numbered_table, read_sheets, read_table
+from sonoset.generators.readers.tables import read_sheets, read_table
 from sonoset.schemas import InputError
 
 REQUIRED = {"file": ("file", "image name"), "label": ("label",)}
@@ -23,7 +23,7 @@ CLEAN = 'file,label,patient_id\na.png,bénin,7\n"b, c.png",normal,\n'
 def read(tmp_path, text, encoding="utf-8"):
     path = tmp_path / "table.csv"
     path.write_bytes(text.encode(encoding))
-    return list(read_table(path, REQUIRED, OPTIONAL))
+    return [row for _, row in read_table(path, REQUIRED, OPTIONAL)]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_only_a_known_heading_must_not_stand_twice(tmp_path):
 def test_lines_are_counted_as_an_editor_does(tmp_path):
     path = tmp_path / "table.csv"
     path.write_text('title\nfile,label\n"a\nb",c\n\nd,e\n')
-    assert [line for line, _ in read_numbered_table(path, REQUIRED)] == [3, 6]
+    assert [line for line, _ in read_table(path, REQUIRED)] == [3, 6]
 
 
 @settings(max_examples=40, derandomize=True, deadline=None, database=None)
@@ -110,7 +110,7 @@ def test_whatever_csv_writes_is_read_back(tmp_path_factory, cells, delimiter, li
         quoting = csv.QUOTE_ALL if line_end == "\r" else csv.QUOTE_MINIMAL
         writer = csv.writer(stream, delimiter=delimiter, lineterminator=line_end, quoting=quoting)
         writer.writerows(rows)
-    assert [row["label"] for row in read_table(path, REQUIRED)] == cells
+    assert [row["label"] for _, row in read_table(path, REQUIRED)] == cells
 
 
 def test_a_long_table_is_streamed(tmp_path):
@@ -143,7 +143,7 @@ def workbook(tmp_path):
 
 
 def test_every_visible_sheet_with_the_heading_is_read(workbook):
-    assert list(read_table(workbook, REQUIRED, OPTIONAL)) == ROWS
+    assert [row for _, row in read_table(workbook, REQUIRED, OPTIONAL)] == ROWS
 
 
 def test_a_workbook_keeps_its_text_and_marks_errors_and_lost_digits(tmp_path):
@@ -151,7 +151,7 @@ def test_a_workbook_keeps_its_text_and_marks_errors_and_lost_digits(tmp_path):
     for row in (["file", "label"], ["007", "NA"], [], [1.5, "#REF!"], [12345678901234567, None]):
         book.active.append(row)
     book.save(tmp_path / "table.xlsx")
-    rows = read_numbered_table(tmp_path / "table.xlsx", REQUIRED)
+    rows = read_table(tmp_path / "table.xlsx", REQUIRED)
     assert [(line, *row.values()) for line, row in rows] == [
         (2, "007", "NA"),
         (4, "1.5", "#REF!"),
@@ -172,7 +172,7 @@ def test_a_workbook_that_unpacks_too_far_is_refused(workbook, monkeypatch):
     monkeypatch.setattr(tables, "MAX_WORKBOOK_BYTES", 2**20)
     with zipfile.ZipFile(workbook, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("padding", bytes(2**20))
-    with pytest.raises(InputError, match="1 MiB"):
+    with pytest.raises(InputError, match=f"{2**20:,}"):
         list(read_table(workbook, REQUIRED))
 
 

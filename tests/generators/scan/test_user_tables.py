@@ -34,7 +34,7 @@ NAMES = ["a/1.png", "a/1_mask.png", "a/é.2.png", "b/1.png", "drawn/one.png", "d
 def applied(tmp_path, rows, heading="File name,Class,Patient ID,Mask", names=NAMES):
     """The lines that the table says something about."""
     lines = {name: Source(SourceFile(name, name)) for name in names}
-    options = Options(table=write_table(tmp_path / "t.csv", heading, [rows]))
+    options = Options(table=[write_table(tmp_path / "t.csv", heading, [rows])])
     UserTables(lines, [], options).apply_given({})
     return {name: line for name, line in lines.items() if line.why}
 
