@@ -40,7 +40,7 @@ def complete_cells(table: Table, kind: SourceKind, classes: Collection[str]) -> 
         lines = [each.source for each in used]
         _complete_classes_and_masks(lines, classes, has_classes, recipe.mask_classes.get("#000000"))
         if options.keep_splits:
-            proposals.propose_splits(lines)
+            proposals.propose_splits(used)
         if new := [each.source for each in used if not each.earlier]:
             private = [each.source for each in used if not each.item.public_name]
             _complete_people(private, options.no_patients, had_people and new == lines)

@@ -83,7 +83,7 @@ class Maps(SourceKind):
         """People matter only where the maps are split, and are not stated to be independent."""
         recipe, sources = self.recipe, [each.source for each in lines if each.source.is_readable]
         new = [each.source for each in lines if each.source.is_readable and not each.earlier]
-        propose_splits(sources if new else [])
+        propose_splits([each for each in lines if each.source.is_readable and new])
         if len(sources) == 1:
             sources[0].state("a lone file", person=sources[0].file.name)
         if not new or recipe.independent:

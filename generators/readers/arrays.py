@@ -47,7 +47,10 @@ class StoredArray:
         """Yield a function that indexes the array, with its axes in the file's own order."""
         if self.is_hdf5:
             with open_hdf5(self.file) as store:
-                yield store[self.name].__getitem__
+                stored = store[self.name]
+                # By the CF conventions, which NetCDF files follow, these unpack the values.
+                scale = stored.attrs.get("scale_factor", 1)
+                yield lambda index: stored[index] * scale + stored.attrs.get("add_offset", 0)
         else:
             # An `.npy` file is mapped anew for each call, which frees the pages that were read.
             yield lambda index: np.array(self._turned(_arrays(self.file)[self.name])[index])

@@ -11,7 +11,7 @@ from collections.abc import Collection, Mapping, Sequence
 from ..readers.listing import without_suffix
 from ..sources.groups import group_by
 from ..sources.people import NOT_GIVEN, word_key, words_of
-from ..sources.table import UNANNOTATED, UNKNOWN, Source
+from ..sources.table import UNANNOTATED, UNKNOWN, Source, Table
 from .conventions import class_words, named_split, stem_of, unexplained_folders
 
 MIN_PEOPLE = 3
@@ -118,10 +118,10 @@ def numbers_in(name: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", posixpath.basename(stem_of(name)))))
 
 
-def propose_splits(lines: Sequence[Source]) -> None:
+def propose_splits(table: Table) -> None:
     """From a word in the name, if some files have a split already or the words give several."""
-    found = [named_split(words_of(without_suffix(line.file.name))) for line in lines]
-    if any(line.split for line in lines) or (len(set(found)) > 1 and found.count("") < 2):
-        for line, split in zip(lines, found, strict=True):
-            if not line.split:
-                line.propose("other files have a split", split=split or "train")
+    found = [named_split(words_of(without_suffix(each.source.file.name))) for each in table]
+    if any(each.source.split for each in table) or (len(set(found)) > 1 and found.count("") < 2):
+        for each, split in zip(table, found, strict=True):
+            if not (each.source.split or each.split):
+                each.source.propose("other files have a split", split=split or "train")

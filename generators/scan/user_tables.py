@@ -64,7 +64,9 @@ class UserTables:
             if is_known or any(self._apply(self._read(line.file), folder, is_given=False)):
                 del self._lines[name]
             else:
-                line.propose("it has no column `file` that names the sources' files", use="no")
+                line.propose(
+                    "it lacks a column `file` that names sources, or any other", use="no"
+                )
 
     def _read(self, table: SourceFile) -> list[Sheet]:
         with tempfile.TemporaryDirectory() as scratch:
@@ -75,12 +77,15 @@ class UserTables:
             return [Sheet(table.name, e, self._headings) for e in read_sheets(path, self._headings)]
 
     def _apply(self, sheets: Sequence[Sheet], folder: str, *, is_given: bool) -> list[bool]:
-        """For each sheet that names files, whether it does so under a known heading."""
+        """For each sheet that names files, whether it does so under a known heading, and says more.
+
+        A bare list may be meant to withhold its files, or to choose them.
+        """
         certainties, stated = [], dict[tuple[str, str], str]()
         for sheet in sheets:
             heading = sheet.file_heading(lambda e: self._present.matches(e) or self._old.matches(e))
             is_certain = heading in sheet.columns["file"]
-            certainties += [is_certain] if heading else []
+            certainties += [is_certain and len(sheet.headings) > 1] if heading else []
             for name, row in self._rows_by_file(sheet, heading, folder).items():
                 line = self._lines.get(name) or Source(SourceFile(name))
                 line.columns = {**row.others, **line.columns}

@@ -19,6 +19,8 @@ from .table import Assignment, Status, Table
 MIN_PEOPLE = 5
 """With fewer, each person's slices are cut into blocks."""
 
+_ROWS_NEVER_MOVE = "Rows never move, so withdraw them with --exclude, or do not use --extend."
+
 Group = list[Assignment]
 Place = tuple[str, int | None]
 """A split, and a fold if the kind has folds."""
@@ -71,6 +73,10 @@ def assign(table: Table, splitting: Splitting, recipe: Any) -> int:
         How many groups of copies the earlier version had already put into different splits.
     """
     unit = splitting.unit
+    for each in (e for e in table if e.rows and e.status is Status.USED and splitting.keeps_given):
+        if each.source.split not in ("", each.split):
+            moved = f"{each.file_and_part!r} has rows in {each.split}, and is now given"
+            raise InputError(f"{moved} {each.source.split}. {_ROWS_NEVER_MOVE}")
     people = [] if unit == "chance" else person_links(table)
     if unit == "block":
         person_of = dict(zip(table, join(len(table), people).tolist(), strict=True))
@@ -113,8 +119,7 @@ def _check_kept_rows(table: Table, people: Sequence[Pair]) -> int:
                 first, second = (each.file_and_part or each.name for each in lines[:2])
                 raise InputError(
                     f"{first!r} and {second!r} are one {noun}, and the earlier version has them in "
-                    "different splits or folds. Rows never move, so leave one out with --exclude, "
-                    "or generate a new dataset without --extend."
+                    f"different splits or folds. {_ROWS_NEVER_MOVE}"
                 )
             leaks += len(lines) > 1
     return leaks

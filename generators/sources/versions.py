@@ -196,8 +196,12 @@ def mark_corrections(table: list[Assignment], redrawn: Collection[str], dataset:
     # The published name tells a file from another that has since been given its name.
     file_of = operator.attrgetter("source.file.name", "published_file")
     present = {file_of(e) for e, _ in itertools.chain(*by_roots.values())}
+    # A file none of whose parts is known, such as a stack in place of one map, has lost them all.
+    known = {e.source.file.location for e in table if e.earlier and e.status is not Status.ABSENT}
+    remade = {each.source.file.location for each in table if each.is_new} - known
     for each in table:
-        if each.earlier and each.status is Status.ABSENT and file_of(each) in present:
+        is_lost = file_of(each) in present or each.source.file.location in remade
+        if each.earlier and each.status is Status.ABSENT and is_lost:
             # As if it had been withdrawn before, so that the copies which the file keeps stay.
             each.status = each.earlier.status = Status.WITHDRAWN
 

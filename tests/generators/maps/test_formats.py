@@ -1,5 +1,6 @@
 """Maps in every container, and their way onto the grid."""
 
+import h5py
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -274,3 +275,10 @@ def test_an_nrrd_unit_that_cannot_be_used_is_named(tmp_path, units):
     need("SimpleITK")
     with pytest.raises(InputError, match=units):
         made(write_nrrd(tmp_path / "a.nrrd", f"spacings: 0.01 0.01\nunits: {units}"))
+
+
+def test_packed_values_are_unpacked_by_their_attributes(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["c"] = np.rint((STACK - 1000) * 8).astype(np.int16)
+        file["c"].attrs.update(scale_factor=[0.125], add_offset=1000.0)
+    np.testing.assert_allclose(speeds(tmp_path / "a.h5"), STACK, atol=0.07)

@@ -232,3 +232,38 @@ def test_an_excluded_map_may_be_unusable_and_takes_its_copies_along(tmp_path):
     assert made.sources("train") == ["a.npy#0"]
     with pytest.raises(InputError, match=r"a\.npy#4"):
         version(whole, tmp_path, exclude=["a.npy#1", "a.npy#4", "b.mat"])
+
+
+def test_a_file_that_is_given_another_split_stops_the_extension(tmp_path):
+    for number, folder in enumerate(["train", "train", "test", "validation"]):
+        save(tmp_path, f"{folder}/{number}.npy", UNRELATED[number])
+    first = version(recipe(independent=True), tmp_path)
+    (tmp_path / "train/1.npy").rename(tmp_path / "test/1.npy")
+    with pytest.raises(InputError, match=r"test/1\.npy.*train.*test"):
+        version(recipe(independent=True), tmp_path, first)
+    second = version(recipe(independent=True), tmp_path, first, exclude=["test/1.npy"])
+    assert (second.files("train"), second.files("test")) == (["train/0.npy"], ["test/2.npy"])
+
+
+def test_a_new_file_with_a_split_gives_none_to_the_files_that_were_dealt(tmp_path):
+    for number in range(10):
+        save(tmp_path, f"{number}.npy", UNRELATED[number])
+    first = version(recipe(independent=True), tmp_path)
+    save(tmp_path, "test/new.npy", UNRELATED[10])
+    second = version(recipe(independent=True), tmp_path, first, accept=False)
+    assert_keeps_rows(first, second)
+    assert second.files("test")[-1] == "test/new.npy"
+
+
+@pytest.mark.parametrize(("before", "after"), [(1, slice(2, 5)), (slice(2, 5), 1)])
+def test_a_map_and_a_stack_that_replace_each_other_leave_no_old_row(tmp_path, before, after):
+    whole = recipe(validation_fraction=0, test_fraction=0)
+    save(tmp_path, "a.npy", UNRELATED[0])
+    save(tmp_path, "b.npy", UNRELATED[before])
+    first = version(whole, tmp_path)
+    save(tmp_path, "b.npy", UNRELATED[after])
+    expected = np.vstack([UNRELATED[0], *np.atleast_3d(UNRELATED[after].T).T])
+    for _ in range(2):
+        first = version(whole, tmp_path, first)
+        maps = np.vstack([row["sound_speed"] for row in first.rows["train"]])
+        np.testing.assert_array_equal(maps, expected.astype(np.float32))
