@@ -4,14 +4,18 @@ import contextlib
 import functools
 import os
 from collections.abc import Callable, Iterator
-from typing import Any, ParamSpec
+from typing import TYPE_CHECKING, ParamSpec
 
 from ..generators.world.launcher import launched_rank, launched_size
+
+if TYPE_CHECKING:
+    from ..generators.world import World
+    from ..schemas import Progress
 
 Options = ParamSpec("Options")
 
 
-def console_progress() -> contextlib.AbstractContextManager[Any]:
+def console_progress() -> contextlib.AbstractContextManager["Progress"]:
     """A `Progress` on standard error. Its libraries load only now, so that `--help` is quick."""
     from .console import ConsoleProgress
 
@@ -19,7 +23,7 @@ def console_progress() -> contextlib.AbstractContextManager[Any]:
 
 
 @contextlib.contextmanager
-def launched_world() -> Iterator[Any]:
+def launched_world() -> Iterator["World"]:
     """The `World` of a command that shares its work, with progress on the console."""
     from huggingface_hub.utils import disable_progress_bars
 

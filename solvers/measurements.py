@@ -85,13 +85,19 @@ def noise_level(measured: Array, acquisition: Acquisition) -> float:
     return float(np.sqrt(np.mean(known**2))) if known.size > 4 * errors[..., 0].size else 0.0
 
 
+def lowest_measured(measured: Array, acquisition: Acquisition) -> int:
+    """The index of the lowest frequency at which any pair was measured."""
+    is_missing = np.isnan(measured).all(axis=(1, 2))
+    return int(np.where(is_missing, np.inf, acquisition.frequencies_hz).argmin())
+
+
 def check_conventions(measured: Array, acquisition: Acquisition) -> None:
     """Raise `InputError` if the waves in these signals travel towards their sources.
 
     It is also raised if the source and receiver axes look swapped, which a square shape hides.
     """
     frequencies = np.array(acquisition.frequencies_hz)
-    lowest = np.where(np.isnan(measured).all(axis=(1, 2)), np.inf, frequencies).argmin()
+    lowest = lowest_measured(measured, acquisition)
     signals, (water,) = measured[lowest], far_field_in_water(acquisition, frequencies[[lowest]])
 
     def explained_share(model: Array, signals: Array = signals) -> float:
@@ -137,6 +143,11 @@ def relative_misfit(
     return float(np.linalg.norm(error[known]) / np.linalg.norm(measured[known]))
 
 
+def check_snr(snr_db: float) -> None:
+    if not abs(snr_db) <= 300:
+        raise InputError(f"The SNR must be from -300 to 300 dB, and is {snr_db:g}.")
+
+
 def add_noise(
     signals: ArrayLike,
     acquisition: Acquisition,
@@ -157,8 +168,7 @@ def add_noise(
         The noisy signals, with the shape and precision of `signals`.
     """
     clean, apart = np.ma.filled(signals, np.nan), ~acquisition.self_pairs()
-    if not abs(snr_db) <= 300:
-        raise InputError(f"the signal-to-noise ratio must be from -300 to 300 dB, not {snr_db:g}")
+    check_snr(snr_db)
     if clean.shape[-2:] != apart.shape:
         raise InputError(f"signals of shape {clean.shape} do not end in {apart.shape}")
     counted = apart & ~np.isnan(clean)

@@ -17,6 +17,7 @@ from ...generators.plan import Row
 from ...schemas import Acquisition, InputError, Recipe, ScannerFaults, ScatteringRecipe
 from ...schemas.manifest import MANIFEST_NAME, Manifest, RelativePath, ShardRecord, read_manifest
 from ...schemas.recipe_file import RECIPE_NAME, load_recipe
+from ...solvers.measurements import check_snr
 from .address import HubAddress, parse_address
 from .noise import NOISE_INPUTS, Noise
 from .shard_reader import batch_rows, read_shard
@@ -90,8 +91,7 @@ class StoredDataset:
         Returns:
             A dataset whose `rows` and `load` give the same noisy signals. No file is changed.
         """
-        if not abs(snr_db) <= 300:
-            raise InputError(f"The SNR must be from -300 to 300 dB, and is {snr_db}.")
+        check_snr(snr_db)
         return replace(self, noise=Noise(self.acquisition, snr_db, seed, faults))
 
     def file(self, relative_path: str) -> Path:

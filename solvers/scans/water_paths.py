@@ -14,6 +14,7 @@ from scipy import sparse
 
 from ...schemas import Acquisition, ScannerFaults
 from ..analytic import far_field_in_water, pair_distances
+from ..measurements import lowest_measured
 from ..medium import Array
 from .element_errors import ElementErrors
 
@@ -83,7 +84,7 @@ class WaterPaths:
     def with_best_speed(self) -> Self:
         """With the speed at which the phases line up best, at the lowest frequency."""
         hertz, speed = np.array(self.stated.frequencies_hz), self.speed_m_s
-        lowest = np.where(np.isnan(self.measured).all(axis=(1, 2)), np.inf, hertz).argmin()
+        lowest = lowest_measured(self.measured, self.stated)
         phasors = np.nan_to_num(np.exp(1j * np.angle(self.ratios[lowest])))
         phases = 2 * np.pi * hertz[lowest] / speed * pair_distances(self.stated)
         sums = [np.sum(phasors * np.exp(1j * phases * (1 - 1 / each)), 1) for each in SPEED_SHARES]
