@@ -197,10 +197,13 @@ def mark_corrections(table: list[Assignment], redrawn: Collection[str], dataset:
     file_of = operator.attrgetter("source.file.name", "published_file")
     present = {file_of(e) for e, _ in itertools.chain(*by_roots.values())}
     # A file none of whose parts is known, such as a stack in place of one map, has lost them all.
-    known = {e.source.file.location for e in table if e.earlier and e.status is not Status.ABSENT}
-    remade = {each.source.file.location for each in table if each.is_new} - known
+    known = {e.source.file for e in table if e.earlier and e.status is Status.USED}
+    remade = {file.name: file for file in {e.source.file for e in table if e.is_new} - known}
     for each in table:
-        is_lost = file_of(each) in present or each.source.file.location in remade
+        file, now = each.source.file, remade.get(each.source.file.name)
+        # It is the same file if it lies where it lay, or if its source has moved with others.
+        is_remade = now and (now.location == file.location or (file.root, now.root) in by_roots)
+        is_lost = is_remade or file_of(each) in present
         if each.earlier and each.status is Status.ABSENT and is_lost:
             # As if it had been withdrawn before, so that the copies which the file keeps stay.
             each.status = each.earlier.status = Status.WITHDRAWN

@@ -267,3 +267,25 @@ def test_a_map_and_a_stack_that_replace_each_other_leave_no_old_row(tmp_path, be
         first = version(whole, tmp_path, first)
         maps = np.vstack([row["sound_speed"] for row in first.rows["train"]])
         np.testing.assert_array_equal(maps, expected.astype(np.float32))
+
+
+@pytest.mark.parametrize("change", ["moved", "no key", "a slice withdrawn"])
+def test_a_map_replaces_a_stack_whatever_else_has_changed(tmp_path, change):
+    whole, folder = recipe(validation_fraction=0, test_fraction=0), tmp_path / "maps"
+    save(folder, "a.npy", UNRELATED[0])
+    save(folder, "b.npy", UNRELATED[2:5])
+    exclude = ["b.npy#1"] if change == "a slice withdrawn" else []
+    first = version(whole, folder, exclude=exclude, keep_names=True)
+    save(folder, "b.npy", UNRELATED[1])
+    folder = folder.rename(tmp_path / "elsewhere") if change == "moved" else folder
+    second = version(whole, folder, first.without_key() if change == "no key" else first)
+    maps = [row["sound_speed"] for row in second.rows["train"]]
+    np.testing.assert_array_equal(maps, UNRELATED[:2].astype(np.float32))
+
+
+def test_a_map_of_another_collection_does_not_replace_a_stack_of_its_name(tmp_path):
+    whole = recipe(validation_fraction=0, test_fraction=0)
+    save(tmp_path, "old/b.npy", UNRELATED[2:5])
+    save(tmp_path, "new/b.npy", UNRELATED[1])
+    first = version(whole, tmp_path / "old")
+    assert_keeps_rows(first, version(whole, tmp_path / "new", first))
