@@ -7,17 +7,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # pyarrow and hf_xet give only the system's words, and `datasets` checks the space beforehand.
-_SIGNS = {
-    errno.ENOSPC: (os.strerror(errno.ENOSPC), "Not enough disk space"),
-    errno.EDQUOT: (os.strerror(errno.EDQUOT),),
-}
+_SIGNS = {os.strerror(code): code for code in (errno.ENOSPC, errno.EDQUOT)}
+_SIGNS["Not enough disk space"] = errno.ENOSPC
 
 
 def full_disk_error(error: BaseException) -> OSError | None:
     """The full disk or quota behind `error`, with its path if that is known. Otherwise None."""
     behind = full_disk_error(error.__cause__) if error.__cause__ else None
-    for code, signs in _SIGNS.items():
-        if getattr(error, "errno", None) == code or any(sign in str(error) for sign in signs):
+    for sign, code in _SIGNS.items():
+        if getattr(error, "errno", None) == code or sign in str(error):
             path = getattr(error, "filename", None) or (behind and behind.filename)
             return OSError(code, os.strerror(code), path)
     return behind

@@ -11,7 +11,6 @@ parameters `previous` and `exclude` supports both options. It must:
 """
 
 import dataclasses
-import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +22,7 @@ from ..schemas.lineage import Placement
 from ..schemas.manifest import Manifest, is_excluded
 from ..schemas.recipe import Recipe
 from .plan import Row
+from .sources.groups import group_by
 
 POSITION = "_position"
 SPLIT = "_split"
@@ -45,10 +45,6 @@ class Previous:
     """Reads the whole rows at these ascending positions of a split, decoding the images or not."""
     key: Path | None = None
     """The private key to its opaque names, if that lies beside its folder."""
-
-    @property
-    def excluded(self) -> tuple[str, ...]:
-        return self.manifest.lineage.excluded
 
     def without(self, excluded: Collection[str]) -> Self:
         """This dataset less the rows of the excluded sources. Its placements all remain."""
@@ -83,6 +79,5 @@ class Previous:
 
     def whole_rows(self, short: Iterable[Row]) -> Iterator[Row]:
         """These of the `short_rows` with their arrays and images, in the dataset's order."""
-        wanted = sorted((row[SPLIT], row[POSITION]) for row in short)
-        for split, places in itertools.groupby(wanted, lambda place: place[0]):
-            yield from self.read_rows(split, [position for _, position in places], True)
+        for split, rows in sorted(group_by(short, lambda row: row[SPLIT]).items()):
+            yield from self.read_rows(split, sorted(row[POSITION] for row in rows), True)

@@ -51,8 +51,7 @@ def read_key(path: Path) -> Iterator[Assignment]:
     optional = {name: [name, *_FORMAT_1_HEADINGS.get(name, ())] for name in _KEY_COLUMNS}
     for _, written in read_table(path, {"source": ["source"], "file": ["file"]}, optional):
         row = {name: unescaped(cell) for name, cell in written.items()}
-        name, *file = whole_and_parts(row["source"])
-        part = name.removeprefix(file[0]) if file else ""
+        part = row["source"].removeprefix(whole_and_parts(row["source"])[-1])
         # Format 1 names a clip's frame in place of its file.
         file_name = row["file"] if row["status"] else whole_and_parts(row["file"])[-1]
         source = Source(SourceFile(file_name, row["path"], row["root"]))
@@ -65,7 +64,7 @@ def read_key(path: Path) -> Iterator[Assignment]:
         except ValueError as error:
             raise InputError(f"{path} is damaged in the line of {file_name!r}: {error}.") from error
         person = row["published_person"]
-        yield Assignment(source, item, name, person, copy_group=copies, status=status)
+        yield Assignment(source, item, row["source"], person, copy_group=copies, status=status)
 
 
 def unescaped(cell: str) -> str:

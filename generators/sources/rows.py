@@ -29,39 +29,33 @@ class RowPlan:
     """
 
     def __init__(
-        self,
-        table: Table,
-        wanted: Mapping[str, int | None],
-        previous: Previous | None,
+        self, table: Table, wanted: Mapping[str, int | None], previous: Previous | None
     ) -> None:
         """`table` is in the order of use. A count of None stands for one row for each item."""
         active = group_by((each for each in table if each.is_active), lambda each: each.split)
         self.counts: dict[str, int] = {}
         self.candidates = {s: [e for e in active[s] if e.status is Status.USED] for s in SPLITS}
         self.first_new = {split: previous.next_index(split) if previous else 0 for split in SPLITS}
-        self._kept = {
-            (split, number): Slot(split, number, each, place > 0)
-            for split in SPLITS
-            for each in active[split]
-            for place, row in enumerate(each.rows)
-            for number in [int(row["id"].rpartition("-")[2])]
-        }
+        self._kept: dict[tuple[str, int], Slot] = {}
         self._new: dict[str, np.ndarray] = {}
-        self.unused: dict[str, int] = {}
+        self.unused = {s: sum(not e.rows for e in self.candidates[s]) for s in SPLITS}
         """How many of each split's items had no row in the earlier version."""
         self.missing: dict[str, int] = {}
         """How many rows each split wants beyond one for each of those."""
         for split, lines in self.candidates.items():
+            for each in active[split]:
+                for place, row in enumerate(each.rows):
+                    number = int(row["id"].rpartition("-")[2])
+                    self._kept[split, number] = Slot(split, number, each, place > 0)
             uses = np.array([len(each.rows) for each in lines], np.int64)
             kept, count = sum(len(each.rows) for each in active[split]), wanted[split]
-            self.unused[split] = int((uses == 0).sum())
-            self.counts[split] = kept + self.unused[split] if count is None else count
-            new = max(0, self.counts[split] - kept)
-            self.counts[split] -= 0 if lines else new
+            # A count below the kept rows stays as it is, for the job to refuse.
+            new = self.unused[split] if count is None else count - kept
             self.missing[split] = max(0, new - self.unused[split])
             first_rounds = [np.flatnonzero(uses <= n) for n in range(uses.max(initial=0))]
-            later = np.resize(np.arange(len(lines)), new if lines else 0)
-            self._new[split] = np.concatenate([*first_rounds, later])[:new]
+            later = np.resize(np.arange(len(lines)), max(0, new) if lines else 0)
+            self._new[split] = np.concatenate([*first_rounds, later])[: max(0, new)]
+            self.counts[split] = kept + min(new, len(self._new[split]))
 
     def slot(self, split: str, number: int) -> Slot:
         if (place := number - self.first_new[split]) < 0:

@@ -26,9 +26,7 @@ def apportion(count: int, shares: Shares) -> dict[str, int]:
     least one group. If there are too few for that, `train` is served first, and then `test`.
     """
     served = [split for split in ("train", "test", "validation") if shares[split]][:count]
-    sizes = dict.fromkeys(SPLITS, 0) | {
-        split: max(1, round(shares[split] * count)) for split in served
-    }
+    sizes = {s: max(1, round(shares[s] * count)) if s in served else 0 for s in SPLITS}
     if served:
         sizes[served[0]] = max(1, sizes[served[0]] + count - sum(sizes.values()))
     while sum(sizes.values()) > count:
@@ -66,13 +64,9 @@ def assign_splits(
     ranked = sorted(set(groups), key=lambda group: digest([seed, group]))
     held = {split: (placed or {}).get(split, 0) for split in SPLITS}
     targets = apportion(len(ranked) + sum(held.values()), shares)
-    places = {split: max(0, targets[split] - held[split]) for split in _DEALING_ORDER}
-    # Where one split holds more than its share, the others cannot all be filled.
-    for _ in range(sum(places.values()) - len(ranked)):
-        fullest = max(
-            (split for split in SPLITS if places[split]),
-            key=lambda split: (held[split] + places[split] - 1) / targets[split],
-        )
-        places[fullest] -= 1
-    splits = (split for split, count in places.items() for _ in range(count))
+    # Each free place, after how full its split is by then. Where one split holds more than its
+    # share, the others cannot all be filled, and the emptiest are served first.
+    places = [(n / targets[s], s) for s in _DEALING_ORDER for n in range(held[s], targets[s])]
+    filled = sorted(places, key=lambda place: place[0])[: len(ranked)]
+    splits = sorted((split for _, split in filled), key=_DEALING_ORDER.index)
     return dict(zip(ranked, splits, strict=True))

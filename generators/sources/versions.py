@@ -25,7 +25,7 @@ def earlier_table(previous: Previous) -> list[Assignment]:
 
     A line's file has no name if its published name is opaque and there is no key.
     """
-    manifest, excluded = previous.manifest, set(previous.excluded)
+    manifest, excluded = previous.manifest, set(previous.manifest.lineage.excluded)
     keyed = list(read_key(previous.key)) if previous.key else []
     withdrawals = sum(each.status is Status.WITHDRAWN for each in keyed)
     lines = {each.name: each for each in keyed if each.name}

@@ -26,7 +26,7 @@ class Exclusions:
     def among(self, names: Iterable[str]) -> set[str]:
         """For a kind of your own: the excluded ones of `names` and of the earlier sources."""
         previous = self.previous
-        inherited = set(previous.excluded if previous else ())
+        inherited = set(previous.manifest.lineage.excluded if previous else ())
         known = {*names, *inherited, *(e.source for e in (previous.placements if previous else ()))}
         table = [Assignment(Source(SourceFile(name)), name=name) for name in sorted(known)]
         return inherited | {each.name for each in self.resolve(table)[0]}
@@ -117,19 +117,15 @@ def withdraw_copies(table: Table) -> None:
     A file that never had a row and is marked `use = no` may be an overlay or a spare copy, so a
     copy of it stays if the table says `yes` to that.
     """
-    by_status = group_by(table, lambda each: each.status)
-    ever, left_out, replaced = (
-        {each.copy_group for each in by_status[status]}
-        for status in (Status.WITHDRAWN, Status.LEFT_OUT, Status.REPLACED)
-    )
-    now = {e.copy_group for e in by_status[Status.WITHDRAWN] if not _was(e, Status.WITHDRAWN)}
-    for each in (each for each in table if each.is_active):
-        is_changed = each.is_new or each.is_corrected
-        is_unwanted = each.copy_group in left_out and each.source.use != "yes"
-        if each.copy_group in (ever if is_changed else now):
-            each.status = Status.WITHDRAWN
-        elif each.is_new and (is_unwanted or each.copy_group in replaced):
-            each.status = Status.COPY
+    for copies in group_by(table, lambda each: each.copy_group).values():
+        statuses = {each.status for each in copies}
+        is_now = any(e.status is Status.WITHDRAWN and not _was(e, Status.WITHDRAWN) for e in copies)
+        for each in (each for each in copies if each.is_active):
+            is_unwanted = Status.LEFT_OUT in statuses and each.source.use != "yes"
+            if Status.WITHDRAWN in statuses and (is_now or each.is_new or each.is_corrected):
+                each.status = Status.WITHDRAWN
+            elif each.is_new and (is_unwanted or Status.REPLACED in statuses):
+                each.status = Status.COPY
 
 
 def _people_out(table: Table, *statuses: Status) -> set[str]:
