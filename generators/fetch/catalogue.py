@@ -4,6 +4,7 @@ import csv
 import hashlib
 import heapq
 import io
+import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -29,12 +30,9 @@ def in_seeded_order(listing: Path, seed: int, batch: int) -> Iterator[Entry]:
     """
     last = b""
     while ranked := heapq.nsmallest(batch, _ranked(listing, seed, after=last)):
-        for rank, entry in ranked:
-            if rank != last:
-                last = rank
-                yield entry
-        if len(ranked) < batch:
-            return
+        for _, repeats in itertools.groupby(ranked, key=lambda each: each[0]):
+            last, entry = next(repeats)
+            yield entry
 
 
 def _ranked(listing: Path, seed: int, after: bytes) -> Iterator[tuple[bytes, Entry]]:
@@ -52,7 +50,6 @@ def add_credits(table: Path, entries: Iterable[Entry]) -> None:
     """Append the rows that `table` lacks, atomically. Its existing rows are not rewritten."""
     lacking, heading = {entry[0]: entry for entry in entries}, ",".join(HEADINGS)
     if not table.exists():
-        table.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(table, heading.encode())
     with table.open(encoding="utf-8-sig", errors="replace") as stream:
         if stream.readline(1000).strip().replace('"', "") != heading:

@@ -23,6 +23,10 @@ class _Unavailable(SonosetError):
     """The source has no such file, or one that is too large."""
 
 
+class _Busy(SonosetError):
+    """The server cannot answer now, and may later."""
+
+
 def open_client(connections: int) -> httpx2.Client:
     return httpx2.Client(
         # Ranges and sizes count the bytes as sent, so nothing may be compressed on the way.
@@ -65,7 +69,11 @@ def download_listing(client: httpx2.Client, url: str, file: BinaryIO, progress: 
 def _save(response: httpx2.Response, file: BinaryIO, most_bytes: int, progress: Progress) -> None:
     if response.status_code in (httpx2.codes.NOT_FOUND, httpx2.codes.GONE):
         raise _Unavailable(f"{response.url} does not exist.")
-    if response.raise_for_status().headers.get("Content-Type", "").startswith("text/html"):
+    if not response.is_success:
+        is_busy = response.is_server_error or response.status_code in (408, 429)
+        failure = _Busy if is_busy else SonosetError
+        raise failure(f"{response.url} answered {response.status_code} {response.reason_phrase}.")
+    if response.headers.get("Content-Type", "").startswith("text/html"):
         raise SonosetError(
             f"{response.url} answered with a web page. Does this network ask you to sign in?"
         )
@@ -81,21 +89,12 @@ def _attempts(url: str) -> Iterator[tenacity.AttemptManager]:
     """Each is a context manager, and another follows if its block meets a temporary failure."""
     try:
         yield from tenacity.Retrying(
-            retry=tenacity.retry_if_exception(_is_temporary),
+            retry=tenacity.retry_if_exception_type((httpx2.TransportError, _Busy, UnreadableFile))
+            & tenacity.retry_if_not_exception_type(httpx2.UnsupportedProtocol),
             stop=tenacity.stop_after_attempt(ATTEMPTS),
             wait=tenacity.wait_random_exponential(FIRST_WAIT_SECONDS, min=FIRST_WAIT_SECONDS),
             reraise=True,
         )
-    except httpx2.HTTPStatusError as error:
-        status = f"{error.response.status_code} {error.response.reason_phrase}"
-        raise SonosetError(f"{url} answered {status}.") from error
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         reason = str(error).rstrip(".") or type(error).__name__
         raise SonosetError(f"{url} could not be fetched: {reason}.") from error
-
-
-def _is_temporary(error: BaseException) -> bool:
-    if isinstance(error, httpx2.HTTPStatusError):
-        return error.response.is_server_error or error.response.status_code in (408, 429)
-    is_transport = isinstance(error, httpx2.TransportError | UnreadableFile)
-    return is_transport and not isinstance(error, httpx2.UnsupportedProtocol)

@@ -79,7 +79,7 @@ def fetch_open_images(
             partial.write_bytes(content)
         return "downloaded"
 
-    for each in (folder / "data", work):
+    for each in (folder / "data", folder / "metadata", work):
         each.mkdir(parents=True, exist_ok=True)
     counts, found = {"downloaded": 0, "already_there": 0, "missing": 0}, 0
     # Unlike an executor, this pool does not wait for a stalled download after an error or Ctrl-C.

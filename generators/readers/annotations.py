@@ -56,12 +56,11 @@ def yolo_settings(files: Iterable[SourceFile]) -> dict[str, Any]:
 
 def read_shapes(file: SourceFile, yolo: Mapping[str, Any]) -> dict[str, list[Shape]]:
     """The shapes of each image, by the name that a COCO file gives it, or else under ""."""
-    if file.name.lower().endswith(".xml"):
-        xml = import_extra("defusedxml.ElementTree", "annotations")
     with unreadable_as("no COCO, YOLO, VOC or LabelMe file that can be read"):
         if file.name.lower().endswith(".txt"):
             return {"": list(_yolo(file.read().decode("utf-8-sig"), yolo))}
         if file.name.lower().endswith(".xml"):
+            xml = import_extra("defusedxml.ElementTree", "annotations")
             return {"": list(_voc(xml.fromstring(file.read())))}
         content = json.loads(file.read())
         return {"": list(_labelme(content))} if "shapes" in content else _coco(content)

@@ -107,11 +107,11 @@ def _walk(folder: SourceFile, visited: set[tuple[int, int]]) -> Iterator[SourceF
         if is_litter(entry.name) or _OWN_FILE.search(entry.name):
             continue
         found = SourceFile(folder.name + portable_name(entry.name), entry.path, folder.root)
-        # os.path's tests, unlike the entry's own, answer False for a link that loops.
-        if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
-            subfolders.append(found._replace(name=f"{found.name}/"))
-        elif _is_file_or_dead_link(entry):
+        # A dead or looping link is listed, so that its reader reports it. A pipe would block that.
+        if (entry.is_symlink() and not os.path.exists(entry)) or entry.is_file():
             yield found
+        elif entry.is_dir():
+            subfolders.append(found._replace(name=f"{found.name}/"))
     # In order, so that a folder with two links to it gets the same name on every machine.
     for subfolder in sorted(subfolders):
         yield from _walk(subfolder, visited)
@@ -120,15 +120,6 @@ def _walk(folder: SourceFile, visited: set[tuple[int, int]]) -> Iterator[SourceF
 def _holds_dataset(folder: Path) -> bool:
     is_finished = (folder / MANIFEST_NAME).exists() and (folder / RECIPE_NAME).exists()
     return is_finished or (folder / STAGING_NAME).exists()
-
-
-def _is_file_or_dead_link(entry: os.DirEntry[str]) -> bool:
-    """A dead link is listed, so that its reader reports it. A pipe would block the reader.
-
-    The first test alone needs no call to the file system.
-    """
-    is_file = entry.is_file(follow_symlinks=False) or os.path.isfile(entry)
-    return is_file or not os.path.exists(entry)
 
 
 def portable_name(name: str) -> str:

@@ -9,7 +9,7 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 
-from ...schemas.errors import InputError
+from ...schemas.errors import InputError, SonosetError
 
 MAX_FILE_BYTES = 256 * 2**20
 MAX_COMPRESSION_RATIO = 100
@@ -28,7 +28,7 @@ def unreadable_as(reason: str) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
-    except (InputError, MemoryError):
+    except (SonosetError, MemoryError):
         raise
     except Exception:
         raise UnreadableFile(reason) from None
