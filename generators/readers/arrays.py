@@ -48,12 +48,18 @@ class StoredArray:
         if self.is_hdf5:
             with open_hdf5(self.file) as store:
                 stored = store[self.name]
-                # By the CF conventions, which NetCDF files follow, these unpack the values.
-                scale = stored.attrs.get("scale_factor", 1)
-                yield lambda index: stored[index] * scale + stored.attrs.get("add_offset", 0)
+                is_packed = "scale_factor" in stored.attrs or "add_offset" in stored.attrs
+                yield functools.partial(self._unpacked, stored) if is_packed else stored.__getitem__
         else:
             # An `.npy` file is mapped anew for each call, which frees the pages that were read.
             yield lambda index: np.array(self._turned(_arrays(self.file)[self.name])[index])
+
+    def _unpacked(self, stored: Any, index: Any) -> np.ndarray:
+        """By the CF conventions, which NetCDF files follow. A missing value becomes NaN."""
+        packed, tags = stored[index], stored.attrs
+        with unreadable_as(f"In {self.file.name}, scale_factor and add_offset must be numbers."):
+            values = np.where(packed == tags.get("_FillValue", np.nan), np.nan, packed)
+            return values * tags.get("scale_factor", 1) + tags.get("add_offset", 0)
 
     def _turned(self, values: np.ndarray) -> np.ndarray:
         return values if self.step == 1 else values.T
@@ -62,7 +68,7 @@ class StoredArray:
         """The numeric HDF5 attributes of the array and of the groups above it. The nearest wins."""
         found: dict[str, Any] = {}
         if self.is_hdf5:
-            with open_hdf5(self.file) as store:
+            with unreadable_as(f"{self.file.name} {DAMAGED}"), open_hdf5(self.file) as store:
                 for path in itertools.accumulate(["/", *self.name.split("/")], "{}/{}".format):
                     own = store[path].attrs
                     found |= {name: own[name] for name in own if is_wanted(name)}
@@ -99,7 +105,7 @@ def list_arrays(file: SourceFile) -> Arrays:
         if is_numeric and item.attrs.get("MATLAB_class") != b"char" and not name.startswith("#"):
             arrays[name] = StoredArray(file, name, item.shape[::step], is_hdf5=True, step=step)
 
-    with open_hdf5(file) as store:
+    with unreadable_as(f"{file.name} {DAMAGED}"), open_hdf5(file) as store:
         store.visititems(add)
     return arrays
 

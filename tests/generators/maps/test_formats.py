@@ -282,3 +282,26 @@ def test_packed_values_are_unpacked_by_their_attributes(tmp_path):
         file["c"] = np.rint((STACK - 1000) * 8).astype(np.int16)
         file["c"].attrs.update(scale_factor=[0.125], add_offset=1000.0)
     np.testing.assert_allclose(speeds(tmp_path / "a.h5"), STACK, atol=0.07)
+
+
+def test_unpacking_neither_wraps_round_nor_invents_a_missing_value(tmp_path):
+    def packed(**attributes):
+        with h5py.File(tmp_path / "a.h5", "w") as file:
+            file["c"] = np.full(MAP.shape, 150, np.uint8)
+            file["c"].attrs.update(attributes)
+        return speeds(tmp_path / "a.h5")
+
+    assert (packed(scale_factor=np.uint8(2), add_offset=np.int16(1200)) == 1500).all()
+    with pytest.raises(InputError, match="NaN"):
+        packed(scale_factor=10.0, _FillValue=150)
+    with pytest.raises(InputError, match=r"a\.h5.*scale_factor"):
+        packed(scale_factor="ten")
+
+
+@pytest.mark.parametrize("signature", [b"TREE", b"HEAP", b"SNOD"])
+def test_an_hdf5_file_with_a_damaged_index_is_named(tmp_path, signature):
+    with h5py.File(path := tmp_path / "a.h5", "w", libver="earliest") as file:
+        file["c"] = MAP
+    path.write_bytes(path.read_bytes().replace(signature, b"????"))
+    with pytest.raises(InputError, match=r"a\.h5"):
+        made(path)
