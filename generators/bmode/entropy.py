@@ -48,15 +48,13 @@ def _slide(columns: np.ndarray, reach: int, terms: np.ndarray, steps: np.ndarray
             if leaving >= 0:
                 for row in range(top, bottom):
                     level = columns[leaving, row]
-                    count = np.uint32(counts[level] - 1)
-                    counts[level] = count
-                    total -= steps[count]
+                    counts[level] -= 1
+                    total -= steps[counts[level]]
             if entering < width:
                 for row in range(top, bottom):
                     level = columns[entering, row]
-                    count = counts[level]
-                    counts[level] = count + 1
-                    total += steps[count]
+                    total += steps[counts[level]]
+                    counts[level] += 1
             if x >= 0:
                 pixels = np.int64(bottom - top) * (min(width - 1, entering) - max(-1, leaving))
                 entropy[y, x] = (terms[pixels] - total) / (pixels * _ONE)

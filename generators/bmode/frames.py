@@ -46,9 +46,9 @@ class Frame(NamedTuple):
         """The share of the pixels that have a colour, as Doppler's do."""
         if self.picture.mode != "RGB":
             return 0.0
-        channels = list(np.moveaxis(self._redacted(np.asarray(self.picture))[::2, ::2], 2, 0))
-        chroma = np.maximum.reduce(channels) - np.minimum.reduce(channels)
-        return float(np.mean(chroma >= _LEAST_CHROMA))
+        # Copied into planes, since NumPy is slow to reduce along a short last axis.
+        channels = np.moveaxis(self._redacted(np.asarray(self.picture))[::2, ::2], 2, 0).copy()
+        return float(np.mean(np.ptp(channels, axis=0) >= _LEAST_CHROMA))
 
     def _redacted(self, pixels: np.ndarray) -> np.ndarray:
         pixels = pixels.copy() if self.recipe.blank else pixels

@@ -16,7 +16,7 @@ from ..scan.conventions import USUAL_CLASSES, is_edited, original_of
 from ..scan.options import BmodeOptions
 from ..scan.user_tables import UserTables
 from ..source_kind import Description, ParallelMap, SourceKind
-from ..sources.groups import Pair, join, pairs_sharing
+from ..sources.groups import Pair, join
 from ..sources.people import word_key
 from ..sources.rows import RowPlan, Slot
 from ..sources.splits import Splitting, Unit
@@ -114,7 +114,7 @@ class Bmode(SourceKind):
         pairs += self._audit.pairs if self._audit else []
         own, others = np.split(join(len(table) + len(reference), pairs), [len(table)])
         self._in_reference = set(itertools.compress(table, np.isin(own, others)))
-        return pairs_sharing([f"copies {group}"] for group in own)
+        return list(enumerate(own.tolist()))
 
     def splitting(self, table: Table) -> Splitting:
         originals = {line: original_of(line.source.file.name) for line in table}
