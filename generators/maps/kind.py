@@ -58,11 +58,7 @@ class Maps(SourceKind):
         stack = MapStack({SOUND_SPEED: source.file, **dict(source.companions)}, self.recipe)
         step, indices = max(1, BATCH_NODES // math.prod(stack.map_shape)), range(len(stack))
         batches = [indices[start : start + step] for start in indices[::step]][share]
-        return [
-            self._item(stack, index, given)
-            for batch in batches
-            for index, given in zip(batch, stack.read(batch), strict=True)
-        ]
+        return [self._item(stack, *each) for batch in batches for each in stack.read(batch).items()]
 
     def _item(self, stack: MapStack, index: int, given: Medium) -> Item:
         acquisition, part = self.recipe.acquisition, "" if stack.axis is None else f"#{index}"
@@ -152,7 +148,7 @@ class Maps(SourceKind):
 
     def _read(self, line: Assignment) -> Medium:
         stack, index = line.item.data.stack, line.item.depth
-        [given] = stack.read(range(index, index + 1))
+        given = stack.read(range(index, index + 1))[index]
         return on_grid(line.file_and_part, given, stack.pixel_size_mm, self.recipe.acquisition)
 
 

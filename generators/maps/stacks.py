@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -44,10 +43,10 @@ class MapStack:
     def __len__(self) -> int:
         return 1 if self.axis is None else self.arrays[SOUND_SPEED].shape[self.axis]
 
-    def read(self, indices: range) -> Iterator[Medium]:
-        """The maps of each of these media, indexed `[y, x]`, before any resampling."""
-        stacks = [self._read(array, indices) for array in self.arrays.values()]
-        return (dict(zip(self.arrays, maps, strict=True)) for maps in zip(*stacks, strict=True))
+    def read(self, indices: range) -> dict[int, Medium]:
+        """These media by their indices. Their maps are indexed `[y, x]`, and not yet resampled."""
+        stacks = {quantity: self._read(array, indices) for quantity, array in self.arrays.items()}
+        return {index: {q: stacks[q][at] for q in stacks} for at, index in enumerate(indices)}
 
     def _read(self, array: StoredArray, indices: range) -> Map:
         wanted = slice(indices.start, indices.stop)
