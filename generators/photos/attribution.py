@@ -31,7 +31,7 @@ _UNATTRIBUTED = dict.fromkeys(_HEADINGS, "")
 
 def state_attributions(lines: Sequence[Source]) -> None:
     """Fill each line's `values`. A complete row of a nearer table wins."""
-    by_id = group_by(lines, lambda line: _image_id(line.file.name))
+    by_id = group_by(lines, lambda line: Path(line.file.name).stem)
     homes = {os.path.dirname(line.file.path) for line in lines}
     folders = {*homes, *map(os.path.dirname, homes), *(line.file.root for line in lines)}
     for line in lines:
@@ -53,7 +53,7 @@ def is_attributed(values: Mapping[str, str]) -> bool:
 
 def is_from_open_images(name: str, values: Mapping[str, str]) -> bool:
     """Whether the photo has one of that collection's names, and its row in the metadata."""
-    return bool(values.get("licence") and OPEN_IMAGES.names.fullmatch(_image_id(name)))
+    return bool(values.get("licence") and OPEN_IMAGES.names.fullmatch(Path(name).stem))
 
 
 def photo_credits(photos: Iterable[tuple[str, Mapping[str, str]]]) -> tuple[Credit, ...]:
@@ -68,7 +68,3 @@ def _credit(is_open_images: bool, written: str) -> Credit:
         return Credit(name="Photos that came without a licence")
     credit = OPEN_IMAGES.credit if is_open_images else _OTHER_AUTHORS
     return credit.model_copy(update={"licence": identify_licence(written)})
-
-
-def _image_id(name: str) -> str:
-    return os.path.splitext(os.path.basename(name))[0]

@@ -50,18 +50,15 @@ class PhotoFile:
         self.size = picture_size(self._data)
         self._pictures: dict[int, Image.Image] = {}
 
-    def picture(self, reduction: int) -> Image.Image:
+    def red(self, reduction: int) -> Image.Image:
         if reduction not in self._pictures:
             self._pictures[reduction] = decode_picture(self._data, shrink=reduction)
-        return self._pictures[reduction]
-
-    def any_picture(self) -> Image.Image:
-        """At the reduction that was decoded first, which costs nothing more."""
-        return self.picture(next(iter(self._pictures), 1))
-
-    def red(self, reduction: int) -> Image.Image:
-        picture = self.picture(reduction)
+        picture = self._pictures[reduction]
         return picture.getchannel("R") if picture.mode == "RGB" else picture
+
+    def first_picture(self) -> Image.Image:
+        """The first that `red` has decoded, with all its channels, which costs nothing more."""
+        return next(iter(self._pictures.values()))
 
 
 class Cropper:

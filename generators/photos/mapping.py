@@ -1,7 +1,5 @@
 """From a photo to a row: the crop, the contrast, and the map of sound speeds."""
 
-import functools
-import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -44,12 +42,10 @@ class RowMaker:
         return {"sound_speed": speed, "scale": scale, "offset_m_s": offset, **disc.crop._asdict()}
 
     def _cut(self, file: SourceFile, photo: Photo, repeat: tuple[str | int, ...]) -> CroppedDisc:
-        opened = functools.cache(lambda: _open_unchanged(file, photo.sha256))
-
         def red(reduction: int) -> Image.Image:
             if (key := (photo.sha256, reduction)) in self._decoded:
                 return self._decoded[key]
-            channel = opened().red(reduction)
+            channel = _open_unchanged(file, photo.sha256).red(reduction)
             size_bytes = channel.width * channel.height * (4 if channel.mode == "F" else 1)
             # Photos come round in turn, so evicting the oldest would evict the next one needed.
             if repeat and size_bytes <= self._room:
@@ -60,7 +56,7 @@ class RowMaker:
         own = self.cropper.attempts(photo.size, *repeat) if repeat else ()
         # Inspecting the photo has shown that one of the first row's crops has contrast.
         first = self.cropper.attempts(photo.size, photo.sha256)
-        disc = self.cropper.cut(red, photo.size, itertools.chain(own, first))
+        disc = self.cropper.cut(red, photo.size, own) or self.cropper.cut(red, photo.size, first)
         assert disc is not None
         return disc
 
