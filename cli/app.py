@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from ..generators.world.launcher import leave_lone_step
+from ..generators.launcher import leave_lone_step
 from .commands import compare, fetch, generate, invert, publish, train, verify, view
 from .exits import one_message_on_failure
 

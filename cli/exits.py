@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import NoReturn, TextIO
 
 from ..generators.full_disk import full_disk_error
-from ..generators.world.launcher import ends_all_when_one_fails, launched_rank
+from ..generators.launcher import ends_all_when_one_fails, launched_rank
 
 RENDEZVOUS_SECONDS = 10
 HEAD_START_SECONDS = 2

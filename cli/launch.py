@@ -10,8 +10,8 @@ from collections.abc import MutableMapping
 from pathlib import Path
 from typing import NoReturn
 
-from ..generators.world.launcher import launched_size, leave_lone_step, usable_physical_cores
-from ..generators.world.mpi_library import OPEN_MPI, PMI, PMIX, MpiLibrary
+from ..generators.launcher import launched_size, leave_lone_step, usable_physical_cores
+from ..generators.mpi_library import OPEN_MPI, PMI, PMIX, MpiLibrary
 
 Environment = MutableMapping[str, str]
 

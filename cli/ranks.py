@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, ParamSpec
 
-from ..generators.world.launcher import launched_rank, launched_size
+from ..generators.launcher import launched_rank, launched_size
 
 if TYPE_CHECKING:
     from ..generators.world import World

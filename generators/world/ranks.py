@@ -13,8 +13,8 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from ...schemas import Progress, SonosetError
-from .launcher import launched_rank, launched_size, launcher_name, leave_lone_step
-from .mpi_library import MpiLibrary, import_mpi
+from ..launcher import launched_rank, launched_size, launcher_name, leave_lone_step
+from ..mpi_library import MpiLibrary, import_mpi
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -96,20 +96,15 @@ class World:
         if self.comm and self.comm.iprobe(tag=_FAILURE_TAG):
             raise _Stopped
 
-    def wait_for_all(self, meanwhile: Callable[[], object] = lambda: None) -> None:
+    def wait_for_all(self) -> None:
         """A barrier that sleeps. MPI's own busy-waits, which slows ranks that share a core."""
         if self.comm:
-            _sleep_until(self.comm.Ibarrier().Test, meanwhile)
+            _sleep_until_complete(self.comm.Ibarrier(), self.comm)
 
     def gather(self, work: Callable[[], Result]) -> list[Result]:
         """Run `work` on every rank. Rank 0 gets all results in order, and the others get `[]`."""
         if not (comm := self.comm):
             return [work()]
-
-        def read_notices() -> None:
-            while notice := comm.improbe(tag=_FAILURE_TAG):
-                notice.recv()
-
         result = None
         failure: Exception | None = None
         try:
@@ -122,9 +117,9 @@ class World:
             # This is a bug. Pickling would drop its traceback, and its type may not be picklable.
             failure = RuntimeError(traceback.format_exc())
         # A synchronous send is complete only once it is received, so none is left for later work.
-        notices = [comm.issend(None, rank, _FAILURE_TAG) for rank in range(self.size) if failure]
-        _sleep_until(lambda: all(each.Test() for each in notices), read_notices)
-        self.wait_for_all(read_notices)
+        for notice in [comm.issend(None, to, _FAILURE_TAG) for to in range(self.size) if failure]:
+            _sleep_until_complete(notice, comm)
+        self.wait_for_all()
         failures = comm.gather(failure) or []
         # Rank 0 keeps its own error and its own result, and not copies of them.
         if failure := self.broadcast(failure or next(filter(None, failures), None)):
@@ -138,9 +133,11 @@ class World:
         return value if self.is_root else received
 
 
-def _sleep_until(is_done: Callable[[], object], meanwhile: Callable[[], object]) -> None:
-    while not is_done():
-        meanwhile()
+def _sleep_until_complete(request: "MPI.Request", comm: "MPI.Intracomm") -> None:
+    """Meanwhile receive any notices of failure, since their senders wait for that."""
+    while not request.Test():
+        while notice := comm.improbe(tag=_FAILURE_TAG):
+            notice.recv()
         time.sleep(POLL_SECONDS)
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from sonoset.cli import launch
 from sonoset.cli.app import build_app
-from sonoset.generators.world.mpi_library import MpiLibrary
+from sonoset.generators.mpi_library import MpiLibrary
 from support.commands import command_line, only_error, sonoset
 from support.launchers import ONE_MACHINE, open_mpi_environment
 from support.needs import need_program

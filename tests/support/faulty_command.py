@@ -9,7 +9,7 @@ from pathlib import Path
 from sonoset.cli.app import main
 from sonoset.generators.job import description as job
 from sonoset.generators.job import workspace
-from sonoset.generators.world.launcher import launched_rank
+from sonoset.generators.launcher import launched_rank
 from sonoset.schemas import InputError
 
 

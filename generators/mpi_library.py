@@ -5,7 +5,6 @@ wrong one, an MPI library either aborts or lets every process believe that it is
 """
 
 import os
-import shutil
 import subprocess
 import warnings
 from collections.abc import Mapping
@@ -78,7 +77,5 @@ class MpiLibrary:
 
 def _open_mpi_has_pmi2() -> bool | None:
     """Before version 5 that was an option of the build, which adds the component `s2`."""
-    if not shutil.which("ompi_info"):
-        return None
-    listing = subprocess.run(["ompi_info", "--parsable"], capture_output=True, text=True)
-    return "mca:pmix:s2:" in listing.stdout if listing.returncode == 0 else None
+    status, listing = subprocess.getstatusoutput("ompi_info --parsable")
+    return "mca:pmix:s2:" in listing if status == 0 else None

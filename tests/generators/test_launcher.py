@@ -1,6 +1,6 @@
 import pytest
 
-from sonoset.generators.world.launcher import launched_rank, launched_size, leave_lone_step
+from sonoset.generators.launcher import launched_rank, launched_size, leave_lone_step
 
 
 @pytest.mark.parametrize(

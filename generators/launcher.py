@@ -1,4 +1,8 @@
-"""What `mpirun` and `srun` tell their processes, read without starting MPI."""
+"""What `mpirun` and `srun` tell their processes, read without starting MPI.
+
+This module and `mpi_library` stand outside `world`, since `sonoset --help` imports them and must
+not wait for NumPy.
+"""
 
 import os
 from collections.abc import Mapping, MutableMapping
