@@ -49,8 +49,10 @@ def _write_group(
         if column.is_numeric and (known := [cell for cell in cells if cell is not None]):
             numbers = np.asarray(known, dtype=column.dtype)
             summary[column.name] = _checked_statistics(numbers, column)
-        kind = writer.schema.field(column.name).type
-        arrays.append(_nested(numbers, kind) if column.is_array else _flat(cells, kind))
+        if column.dtype == "image":
+            cells = [None if cell is None else {"bytes": _png(cell)} for cell in cells]
+        arrays.append(_nested(numbers) if column.is_array else cells)
+    # The schema gives each list of cells its type, and casts the arrays to theirs.
     writer.write_table(pa.Table.from_arrays(arrays, schema=writer.schema))
     return summary
 
@@ -82,18 +84,11 @@ def _checked_statistics(numbers: NDArray[Any], column: Column) -> Statistics:
     return statistics_of(numbers)
 
 
-def _nested(numbers: NDArray[Any], kind: pa.DataType) -> pa.Array:
+def _nested(numbers: NDArray[Any]) -> pa.Array:
     array = pa.array(numbers.reshape(-1))
     for length in reversed(numbers.shape[1:]):
-        offsets = np.arange(0, len(array) + 1, length, dtype=np.int32)
-        array = pa.ListArray.from_arrays(offsets, array)
-    return array if pa.types.is_list(kind) else pa.ExtensionArray.from_storage(kind, array)
-
-
-def _flat(cells: list[Any], kind: pa.DataType) -> pa.Array:
-    if pa.types.is_struct(kind):
-        cells = [None if cell is None else {"bytes": _png(cell), "path": None} for cell in cells]
-    return pa.array(cells, kind)
+        array = pa.FixedSizeListArray.from_arrays(array, length)
+    return array
 
 
 def _png(pixels: NDArray[Any] | dict[str, bytes]) -> bytes:

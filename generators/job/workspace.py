@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ...schemas import Column, SonosetError
-from ...schemas.manifest import DATA_FOLDER, ShardRecord, Statistics
+from ...schemas.manifest import ShardRecord, Statistics
 from ...schemas.value import Value
 from ..full_disk import naming_full_disk
 from ..plan import Row
@@ -30,11 +30,8 @@ class Workspace:
     def prepare(self, shards: Sequence[Shard]) -> list[Shard]:
         """Drop what a killed run left half written, and return the shards that have a record."""
         shutil.rmtree(self.path / "partial", ignore_errors=True)
-        shard_folders = sorted({(self.dataset / shard.path).parent for shard in shards})
-        own = [self.path / "partial", self.path / "records", self.dataset]
-        for folder in [*own, self.dataset / DATA_FOLDER, *shard_folders]:
-            folder.mkdir(exist_ok=True)
-            flush(folder.parent)
+        for name in ("partial", "records"):
+            (self.path / name).mkdir(exist_ok=True)
         return [shard for shard in shards if self._record_path(shard).exists()]
 
     def checked_record(self, shard: Shard) -> FinishedShard | None:
@@ -48,7 +45,7 @@ class Workspace:
     def write_shard(
         self, shard: Shard, columns: Sequence[Column], rows: Iterable[Row]
     ) -> FinishedShard:
-        with self._atomically(self.dataset / shard.path) as partial:
+        with self._atomically(shard.path) as partial:
             statistics = write_parquet(partial, columns, rows)
         record = ShardRecord.of(
             self.dataset, shard.path, split=shard.split, rows=len(shard.indices)
@@ -75,10 +72,7 @@ class Workspace:
         path.unlink()
 
     def write_file(self, relative_path: str, content: bytes) -> None:
-        for folder in reversed(Path(relative_path).parents):
-            (self.dataset / folder).mkdir(exist_ok=True)
-            flush((self.dataset / folder).parent)
-        with self._atomically(self.dataset / relative_path) as partial:
+        with self._atomically(relative_path) as partial:
             partial.write_bytes(content)
 
     @contextlib.contextmanager
@@ -94,7 +88,11 @@ class Workspace:
                 "This job has stopped; the other goes on from its finished shards."
             ) from error
 
-    def _atomically(self, target: Path) -> contextlib.AbstractContextManager[Path]:
+    def _atomically(self, relative_path: str) -> contextlib.AbstractContextManager[Path]:
+        for folder in reversed(Path(relative_path).parents):
+            (self.dataset / folder).mkdir(exist_ok=True)
+            flush((self.dataset / folder).parent)
+        target = self.dataset / relative_path
         # The run's name keeps this file apart from one that a displaced run still has open.
         return replacing(target, self.path / "partial" / f"{self.path.name}-{target.name}.tmp")
 

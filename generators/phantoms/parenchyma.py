@@ -21,22 +21,19 @@ class Person(NamedTuple):
     """Of the volume under the skin. The more gland there is, the more solid it is."""
 
 
-class Parenchyma(NamedTuple):
-    score: Floats
-    """Gland lies where this is above the breast's threshold."""
-    purity: Floats
-    """The gland's own share there. The rest is fat, in islands and finely mixed."""
-    sheet: Floats
-    """The share of the walls between coarse lobules: ligament if negative, and else gland."""
-    dent_mm: Floats
-    """How far the skin lies inside the dome."""
-    skin_mm: Floats
-
-
-def parenchyma(person: Person, places: np.ndarray, depth_mm: Any, under: Floats) -> Parenchyma:
+def parenchyma(person: Person, places: np.ndarray, depth_mm: Any, under: Floats) -> list[Floats]:
     """Evaluate one person at these points, which lie `under` mm under the dome's surface.
 
     Every random number here follows from the person's seed alone, and so is a trait of the person.
+
+    Returns:
+        Five fields:
+
+        - score: Gland lies where this is above the breast's threshold.
+        - purity: The gland's own share there. The rest is fat, in islands and finely mixed.
+        - sheet: The share of the walls between coarse lobules: ligament if negative, else gland.
+        - dent_mm: How far the skin lies inside the dome.
+        - skin_mm: The skin's thickness.
     """
     rng, dome, solidity = np.random.default_rng(person.seed), person.dome, person.gland_share**2
     table, trait = rng.random((8192, 4), np.float32) * 2 - 1, rng.uniform
@@ -81,4 +78,4 @@ def parenchyma(person: Person, places: np.ndarray, depth_mm: Any, under: Floats)
     sheet = ((1 - wall_mm / 0.6).clip(0) * sheet_mm / 0.6).clip(-1, 1)
     # This range gives the measured 1.44 ± 0.25 mm of doi:10.1118/1.4793257.
     skin_mm = trait(1.01, 1.87) * (1 + 0.2 * lobes[2] + 0.08 * grain[1])
-    return Parenchyma(score, purity, sheet, 0.3 * (1 + lobes[1] + 0.3 * patches[0]) ** 2, skin_mm)
+    return [score, purity, sheet, 0.3 * (1 + lobes[1] + 0.3 * patches[0]) ** 2, skin_mm]
