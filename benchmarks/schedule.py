@@ -44,7 +44,7 @@ def measure(photos: Path, scratch: Path) -> tuple[RowSeconds, list[Shard]]:
     )
     world, workspace = World(), Workspace(scratch)
     job = Job(recipe, plan_rows(recipe, photos, world), Team(world), None)
-    [shard], simulator = job.shards(), job.simulator()
+    [shard], solver = job.shards(), job.solver()
     workspace.prepare([shard])
     rows = []
 
@@ -55,7 +55,7 @@ def measure(photos: Path, scratch: Path) -> tuple[RowSeconds, list[Shard]]:
         return (time.perf_counter() - start) / SAMPLE_ROWS
 
     def make() -> None:
-        rows[:] = job.rows(shard, simulator)
+        rows[:] = job.rows(shard, solver)
 
     def hand_over() -> None:
         workspace.leave_rows(shard, rows)

@@ -23,8 +23,8 @@ def import_mpi() -> ModuleType:
     """Import `mpi4py.MPI` without starting MPI."""
     import mpi4py
 
-    if not hasattr(mpi4py, "MPI"):
-        mpi4py.rc(initialize=False, finalize=True)
+    # These options are read once, so they do not affect a program that has imported it already.
+    mpi4py.rc(initialize=False, finalize=True)
     # mpi4py warns about some of the mismatches that `MpiLibrary.mismatch` explains.
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         from mpi4py import MPI

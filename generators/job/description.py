@@ -10,7 +10,7 @@ from ...schemas.lineage import Lineage
 from ...schemas.manifest import Accuracy
 from ..plan import Plan, Row, digest
 from ..previous import Previous
-from ..world.teams import Team
+from ..world.teams import Solver, Team
 from .extension import Extension
 from .folder import Identity
 from .shards import Shard, plan_shards, row_bytes, rows_per_shard
@@ -52,24 +52,22 @@ class Job:
         inputs, recipe = [self.plan.inputs_digest, lineage], self.recipe.model_dump(mode="json")
         return Identity(recipe=recipe, inputs_digest=digest(inputs), versions=versions)
 
-    def simulator(self) -> solvers.Simulator | None:
+    def solver(self) -> Solver | None:
         """Set up the engine, if the job has one. Call on every rank."""
-        return self.simulation.simulator(self.team) if self.simulation else None
+        return self.simulation.set_up(self.team) if self.simulation else None
 
     def old_row_count(self, shard: Shard) -> int:
         """How many of the shard's rows are copied from the previous version. They come first."""
         kept = self.extension.kept.row_count(shard.split) if self.extension else 0
         return min(max(kept - shard.indices.start, 0), len(shard.indices))
 
-    def rows(self, shard: Shard, simulator: solvers.Simulator | None) -> Iterator[Row]:
-        """The shard's rows. Without a simulator, the new ones have no signals."""
+    def rows(self, shard: Shard, solver: Solver | None) -> Iterator[Row]:
+        """The shard's rows. Without a solver, the new ones have no signals."""
 
         def made(indices: range) -> Iterator[Row]:
             planned = zip(indices, self.plan.rows(split, indices), strict=True)
             rows = (row | {"id": row_id(split, index)} for index, row in planned)
-            if self.simulation and simulator:
-                return self.simulation.complete(rows, simulator)
-            return rows
+            return solver(rows) if solver else rows
 
         split, old_count = shard.split, self.old_row_count(shard)
         if self.extension and old_count:

@@ -44,10 +44,10 @@ def forecast_job(job: Job, out: Path, survey_seconds: float) -> Forecast:
     sampled = max(shards, key=lambda each: len(each.indices) - job.old_row_count(each))
     fresh = sampled.indices[job.old_row_count(sampled) :] or sampled.indices
     started = time.perf_counter()
-    simulator = job.simulator()
+    solver = job.solver()
 
     def sample() -> tuple[int, float, int]:
-        with job.team.solving(simulator) as solve, tempfile.TemporaryDirectory() as scratch:
+        with job.team.solving(solver) as solve, tempfile.TemporaryDirectory() as scratch:
             path = Path(scratch) / "sample.parquet"
 
             def timed(indices: range) -> tuple[int, float, int]:

@@ -16,7 +16,7 @@ from ...schemas.errors import naming
 from ...schemas.medium import SOUND_SPEED, properties_among
 from ...schemas.scattering import PREVIEW_SIZE, simulated_columns
 from ..plan import Row, seeded_rng
-from ..world.teams import Team
+from ..world.teams import Solver, Team
 
 WRITING_BYTES_PER_COMPLEX_VALUE = 40
 """The memory that a value takes on its way from the solver through the Parquet encoder."""
@@ -56,7 +56,7 @@ class Simulation:
         )
         return cost.bytes_per_rank + self._writing_bytes
 
-    def simulator(self, team: Team) -> solvers.Simulator:
+    def set_up(self, team: Team) -> Solver:
         """Rank 0 does the set-up for the geometry, and all ranks receive it. Call on every rank."""
         world, acquisition = team.world, self.recipe.acquisition
         if self.engine == "torch":
@@ -64,29 +64,32 @@ class Simulation:
 
             hosts = world.on_each(socket.gethostname)
             share_gpus(hosts[: world.rank].count(hosts[world.rank]))
-        return solvers.Simulator(acquisition, self.engine, comm=team.comm, share=world.on_root)
+        self.simulator = solvers.Simulator(
+            acquisition, self.engine, comm=team.comm, share=world.on_root
+        )
+        return self._complete
 
-    def complete(self, rows: Iterator[Row], simulator: solvers.Simulator) -> Iterator[Row]:
+    def _complete(self, rows: Iterator[Row]) -> Iterator[Row]:
         """Add the signals, any wavefields and the thumbnails to rows that have their maps."""
-        count = simulator.batched.rows_at_once if self.engine == "torch" else 1
+        count = self.simulator.batched.rows_at_once if self.engine == "torch" else 1
         while batch := list(islice(rows, count)):
             media = []
             for row in batch:
                 with naming(_names(row)):
-                    media.append(simulator.medium(**self._maps(row)))
+                    media.append(self.simulator.medium(**self._maps(row)))
             with naming(_names(*batch)):
-                solved = simulator.signals_of(media=media)
+                solved = self.simulator.signals_of(media=media)
             for row, signals in zip(batch, solved, strict=True):
-                yield self._with_results(row, signals, simulator)
+                yield self._with_results(row, signals)
 
     def _maps(self, row: Row) -> dict[str, Any]:
         """They are solved as they are stored, so that anyone can reproduce a row from that row."""
         return {each.name: np.asarray(row[each.name], np.float32) for each in self.properties}
 
-    def _with_results(self, row: Row, signals: NDArray[Any], simulator: solvers.Simulator) -> Row:
+    def _with_results(self, row: Row, signals: NDArray[Any]) -> Row:
         maps = self._maps(row)
         with naming(_names(row)):
-            wavefields = self._wavefields(row.get("twin_id") or row["id"], maps, simulator)
+            wavefields = self._wavefields(row.get("twin_id") or row["id"], maps)
         return row | {
             "signal_real": signals.real.astype(np.float32),
             "signal_imag": signals.imag.astype(np.float32),
@@ -95,7 +98,7 @@ class Simulation:
             "signal_preview": _thumbnail(np.log(np.abs(signals[0]) + np.finfo(float).tiny)),
         }
 
-    def _wavefields(self, row_id: str, maps: dict[str, Any], simulator: solvers.Simulator) -> Row:
+    def _wavefields(self, row_id: str, maps: dict[str, Any]) -> Row:
         """A tumour row is given its twin's id, so that the two have the same sources."""
         recipe, window = self.recipe, self.recipe.wavefield_window
         if not recipe.wavefields:
@@ -103,7 +106,7 @@ class Simulation:
         rng = seeded_rng(recipe.seed, "wavefields", row_id)
         choices = recipe.wavefield_sources or recipe.acquisition.source_elements()
         sources = sorted(rng.choice(choices, recipe.wavefields, False))
-        fields = simulator.wavefields(**maps, sources=sources)[..., window, window]
+        fields = self.simulator.wavefields(**maps, sources=sources)[..., window, window]
         return {
             "wavefield_real": fields.real.astype(recipe.wavefield_dtype),
             "wavefield_imag": fields.imag.astype(recipe.wavefield_dtype),

@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from ...schemas import Manifest, SonosetError
-from ...solvers import Simulator
 from ..plan import Row
 from ..sources.groups import group_by
 from ..world import World
+from ..world.teams import Solver
 from .checks import check_disk
 from .description import Job
 from .folder import START_AFRESH, OutputFolder
@@ -28,12 +28,11 @@ def check_complete(folder: OutputFolder, world: World) -> Manifest:
     """The manifest of a finished folder, if all its files are intact."""
     manifest = world.on_root(folder.manifest)
     assert manifest
-    records = [*manifest.shards, *manifest.files]
-    intact = world.map(lambda record: record.matches(folder.path), records, "Checking files")
+    intact = world.map(lambda each: each.matches(folder.path), manifest.records, "Checking files")
     if not all(intact):
         raise SonosetError(
-            f"{folder.path} was finished, but {records[intact.index(False)].path} has been "
-            f"changed or removed since. {START_AFRESH}"
+            f"{folder.path} was finished, but {manifest.records[intact.index(False)].path} has "
+            f"been changed or removed since. {START_AFRESH}"
         )
     return manifest
 
@@ -71,7 +70,7 @@ def _write(job: Job, shards: Sequence[Shard], workspace: Workspace) -> list[Fini
     It writes the shards that lie wholly in its share, and leaves its other rows in the workspace.
     All ranks then join those pieces into the remaining shards.
     """
-    team, world, simulator = job.team, job.team.world, job.simulator()
+    team, world, solver = job.team, job.team.world, job.solver()
     old = [each.part(slice(job.old_row_count(each))) for each in shards]
     new = [each.part(slice(job.old_row_count(each), None)) for each in shards]
     dealt = [*equal_runs(old, team.count), *equal_runs(new, team.count)]
@@ -81,19 +80,19 @@ def _write(job: Job, shards: Sequence[Shard], workspace: Workspace) -> list[Fini
     # As in `World.map`, rank 0's progress stands for the others'.
     steps = (total * (n + 1) // own_total - total * n // own_total for n in itertools.count())
 
-    def rows(piece: Shard, solver: Simulator | None) -> Iterator[Row]:
-        for row in job.rows(piece, solver):
+    def rows(piece: Shard, solve: Solver | None) -> Iterator[Row]:
+        for row in job.rows(piece, solve):
             world.stop_if_another_failed()
             yield row
             world.progress.advance(next(steps))
 
     def make_own() -> list[FinishedShard]:
-        with team.solving(simulator) as solver:
+        with team.solving(solver) as solve:
             whole = (each for each in own if len(pieces[each.path]) == 1)
-            finished = [workspace.write_shard(e, job.columns, rows(e, solver)) for e in whole]
+            finished = [workspace.write_shard(e, job.columns, rows(e, solve)) for e in whole]
             # These come last, since a resumed job makes them again.
             for piece in (each for each in own if len(pieces[each.path]) > 1):
-                workspace.leave_rows(piece, rows(piece, solver))
+                workspace.leave_rows(piece, rows(piece, solve))
             return finished
 
     def join(shard: Shard) -> FinishedShard:
@@ -102,7 +101,8 @@ def _write(job: Job, shards: Sequence[Shard], workspace: Workspace) -> list[Fini
 
     world.progress.start("Rows", job.row_count, job.row_count - total)
     finished = list(itertools.chain(*world.on_each(make_own)))
-    if simulator and (redone := sum(world.on_each(lambda: simulator.redone * team.is_leader))):
+    own_redone = job.simulation.simulator.redone if job.simulation and team.is_leader else 0
+    if redone := sum(world.on_each(lambda: own_redone)):
         world.progress.note(f"{redone:,} inaccurate solves were repeated with a slower method.")
     shared = [each for each in shards if len(pieces[each.path]) > 1]
     return finished + world.map(join, shared, "Joining shards")

@@ -2,12 +2,13 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, cast
 
 from ...schemas import InputError, SonosetError
-from ...solvers import Simulator
+from ..plan import Row
 from .ranks import World
+
+Solver = Callable[[Iterator[Row]], Iterator[Row]]
+"""Adds the signals to rows. With several ranks to a solve, it must solve each row as it comes."""
 
 
 class Team:
@@ -24,38 +25,22 @@ class Team:
         self.comm = world.comm.Split(self.number, world.rank) if world.comm and size > 1 else None
 
     @contextlib.contextmanager
-    def solving(self, simulator: Simulator | None) -> Iterator[Simulator | None]:
-        """Give the leader a simulator whose calls its followers repeat.
+    def solving(self, solver: Solver | None) -> Iterator[Solver | None]:
+        """Give the leader a solver that sends each row to the followers, who solve it too.
 
         A follower enters the block only when the leader has left it, and is given None.
         """
         comm = self.comm
-        if not (simulator and comm):
-            yield simulator
+        if not (solver and comm):
+            yield solver
         elif self.is_leader:
             try:
-                yield cast(Simulator, _Relay(simulator, comm))
+                yield lambda rows: solver(map(comm.bcast, rows))
             finally:
                 comm.bcast(None)
         else:
-            while call := comm.bcast(None):
-                method, arguments = call
+            while row := comm.bcast(None):
                 # The leader gets the same error, and reports it.
                 with contextlib.suppress(SonosetError):
-                    getattr(simulator, method)(**arguments)
+                    next(solver(iter([row])))
             yield None
-
-
-@dataclass(frozen=True)
-class _Relay:
-    """Broadcasts each method call to the team before it makes that call."""
-
-    simulator: Simulator
-    comm: Any
-
-    def __getattr__(self, method: str) -> Callable[..., Any]:
-        def call(**arguments: Any) -> Any:
-            self.comm.bcast((method, arguments))
-            return getattr(self.simulator, method)(**arguments)
-
-        return call
