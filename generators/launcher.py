@@ -8,10 +8,21 @@ import os
 from collections.abc import Mapping, MutableMapping
 from pathlib import Path
 
-_MPI_PREFIXES = ("OMPI_COMM_WORLD", "PMI", "MV2_COMM_WORLD")
 # An mpirun inside a Slurm job inherits Slurm's variables, so its own come first.
-_SIZE_VARIABLES = (*(f"{each}_SIZE" for each in _MPI_PREFIXES), "SLURM_STEP_NUM_TASKS")
-_RANK_VARIABLES = (*(f"{e}_RANK" for e in (*_MPI_PREFIXES, "PMIX")), "PALS_RANKID", "ALPS_APP_PE")
+_SIZE_VARIABLES = (
+    "OMPI_COMM_WORLD_SIZE",
+    "PMI_SIZE",
+    "MV2_COMM_WORLD_SIZE",
+    "SLURM_STEP_NUM_TASKS",
+)
+_RANK_VARIABLES = (
+    "OMPI_COMM_WORLD_RANK",
+    "PMI_RANK",
+    "MV2_COMM_WORLD_RANK",
+    "PMIX_RANK",
+    "PALS_RANKID",
+    "ALPS_APP_PE",
+)
 _MPIRUN_VARIABLES = {
     "OMPI_COMM_WORLD_SIZE": "Open MPI's mpirun",
     "MPI_LOCALNRANKS": "MPICH's mpiexec",

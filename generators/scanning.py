@@ -171,7 +171,7 @@ class Scan:
     def _read(self, source: Source, share: slice) -> list[Item]:
         if not source.file.path:
             problem = f"A table names {source.file.name!r}, which the sources do not hold."
-            return [Item(omitted=_MISSING, problem=problem)]
+            return [Item(omitted=_MISSING, problem=problem)][share]
         if not source.is_readable:
             return [Item(omitted="not a source")][share]
         try:

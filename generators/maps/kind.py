@@ -123,7 +123,7 @@ class Maps(SourceKind):
     def describe(self, rows: RowPlan, each: ParallelMap) -> Description:
         shown, recipe = rows.shown(), self.recipe
         facts = [line.item.data for line in shown if line.item.data]
-        names = self.previous.names if self.previous else []
+        names = self.earlier_columns
         properties = tuple(facts[0].stack.arrays) if facts else properties_among(names)
         if odd := next((e.stack for e in facts if tuple(e.stack.arrays) != properties), None):
             raise InputError(

@@ -108,7 +108,7 @@ class Phantoms(SourceKind):
         old = dict(previous.manifest.provenance.details) if previous else {}
         synthetic = sum(each.origin == SYNTHETIC for each in volumes) + drawn_count
         synthetic += gone if old.get("synthetic_volumes") == old.get("volumes") else 0
-        stored = previous.names if previous else []
+        stored = self.earlier_columns
         used = set(recipe.tissues).union(*(volume.tissues for volume in volumes))
         used.update(recipe.all_tissues if drawn_count or recipe.lesions else ())
         used.update(n for n in recipe.all_tissues if tissue_column_name(n, SOUND_SPEED) in stored)

@@ -69,12 +69,13 @@ def _joined(first: str, second: str, separator: str) -> str:
 class Sheet:
     def __init__(self, name: str, rows: Mapping[int, Mapping[str, str]], known: Headings) -> None:
         self.name, self._rows = name, rows
-        self.headings = {heading_key(each): each for row in rows.values() for each in row}
-        self.is_proposal = "why" in self.headings
+        self._headings = {heading_key(each): each for row in rows.values() for each in row}
+        self.is_bare_list = all(sum(map(bool, row.values())) < 2 for row in rows.values())
+        self.is_proposal = "why" in self._headings
         """Whether sonoset wrote it. Its people are under `person`, whatever --patient-column is."""
         known = {**known, "person": (*known["person"], "person")} if self.is_proposal else known
         self.columns = {
-            column: [self.headings[key] for key in map(heading_key, own) if key in self.headings]
+            column: [self._headings[key] for key in map(heading_key, own) if key in self._headings]
             for column, own in known.items()
         }
         """For each known column, the sheet's headings for it, best first."""
@@ -91,7 +92,7 @@ class Sheet:
             return len(files), "." in "".join(files), heading_key(heading) != "id"
 
         known = (e for e in self.columns["file"] if heading_key(e) != "id" and evidence(e)[0])
-        others = (e for e in self.headings.values() if not MASK_WORD.search(e) and evidence(e)[0])
+        others = (e for e in self._headings.values() if not MASK_WORD.search(e) and evidence(e)[0])
         return next(known, "") or max(others, key=evidence, default="")
 
     def rows(self, file_heading: str) -> Iterator[SheetRow]:

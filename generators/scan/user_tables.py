@@ -83,7 +83,7 @@ class UserTables:
         for sheet in sheets:
             heading = sheet.file_heading(lambda e: self._present.matches(e) or self._old.matches(e))
             is_certain = heading in sheet.columns["file"]
-            certainties += [is_certain and len(sheet.headings) > 1] if heading else []
+            certainties += [is_certain and not sheet.is_bare_list] if heading else []
             for name, row in self._rows_by_file(sheet, heading, folder).items():
                 line = self._lines.get(name) or Source(SourceFile(name))
                 line.columns = {**row.others, **line.columns}

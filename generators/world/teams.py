@@ -1,6 +1,7 @@
 """Groups of ranks that share each solve. Usually a team is one rank."""
 
 import contextlib
+import traceback
 from collections.abc import Callable, Iterator
 
 from ...schemas import InputError, SonosetError
@@ -40,7 +41,12 @@ class Team:
                 comm.bcast(None)
         else:
             while row := comm.bcast(None):
-                # The leader gets the same error, and reports it.
-                with contextlib.suppress(SonosetError):
+                try:
                     next(solver(iter([row])))
+                except SonosetError:
+                    continue  # The leader gets the same error, and reports it.
+                except Exception:
+                    # The leader would wait inside the solve for ever, where no notice reaches it.
+                    traceback.print_exc()
+                    comm.Abort(1)
             yield None

@@ -30,11 +30,10 @@ MUMPS_ORDERING, AMF, METIS = 7, 2, 5
 def load_petsc() -> Any:
     """PETSc, started on this rank alone: ranks that never solve take no part in it."""
     mpi = sys.modules.get("mpi4py.MPI")
+    comm = mpi.COMM_SELF if mpi and mpi.Is_initialized() else None
     try:
         # PETSc's signal handlers would turn a scheduler's SIGTERM into a crash report.
-        import_module("petsc4py").init(
-            ["sonoset", "-no_signal_handler"], comm=mpi.COMM_SELF if mpi else None
-        )
+        import_module("petsc4py").init(["sonoset", "-no_signal_handler"], comm=comm)
         return import_module("petsc4py.PETSc")
     except Exception as error:  # A broken build raises ImportError, OSError, ValueError and more.
         raise SonosetError(f"petsc4py is installed but cannot be loaded: {error}") from error

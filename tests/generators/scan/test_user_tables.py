@@ -247,9 +247,10 @@ def test_a_proposal_gives_the_same_dataset_after_a_spreadsheet_has_saved_it(tmp_
     assert first.plan.inputs_digest == second.plan.inputs_digest
 
 
-def test_a_bare_list_of_files_inside_a_source_is_a_question(tmp_path):
+@pytest.mark.parametrize("heading", ["file", "file,", "file,note"])
+def test_a_bare_list_of_files_inside_a_source_is_a_question(tmp_path, heading):
     lines = {name: Source(SourceFile(name, name)) for name in NAMES}
-    path = write_table(tmp_path / "excluded.csv", "file", ["a/1.png"])
+    path = write_table(tmp_path / "excluded.csv", heading, ["a/1.png"])
     lines[path.name] = Source(SourceFile(path.name, str(path)))
     UserTables(lines, [], Options()).apply_found()
     assert [name for name, line in lines.items() if line.is_open] == [path.name]
