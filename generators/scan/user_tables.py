@@ -64,7 +64,7 @@ class UserTables:
             if is_known or any(self._apply(self._read(line.file), folder, is_given=False)):
                 del self._lines[name]
             else:
-                line.propose("it lacks a column `file` that names sources, or any other", use="no")
+                line.propose("it describes no source under a column `file`", use="no")
 
     def _read(self, table: SourceFile) -> list[Sheet]:
         with tempfile.TemporaryDirectory() as scratch:
