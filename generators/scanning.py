@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from ..schemas import InputError, OpenQuestions
 from ..schemas.phrases import counted, first_few
 from .job.key_file import write_private
@@ -24,6 +26,7 @@ from .world import World
 
 WHOLE_FOLDER_FILES = 1000
 """A folder of this many files is always read whole, so that every bad file in it is named."""
+REUSED_BLOCK_BYTES = 12 * 2**20
 _MISSING = "named in a table, but missing"
 
 
@@ -37,6 +40,9 @@ class Scan:
         """What each file that has been read yields, by the file's name."""
         self._files: list[SourceFile] = []
         """On rank 0 alone."""
+        # Freeing one large block stops glibc from returning each image's buffers to the system:
+        # see M_MMAP_THRESHOLD in mallopt(3). That saves a tenth of a B-mode job's time.
+        np.empty(REUSED_BLOCK_BYTES, np.uint8)
 
     @property
     def is_sampled(self) -> bool:
