@@ -54,6 +54,8 @@ def _label_array(file: SourceFile, recipe: PhantomsRecipe) -> tuple[StoredArray,
     request = f"{file.name} must hold one label volume or image, or call one of several `labels`."
     array = the_only(named or grids, arrays, request)
     check_volume_size(file.name, array.shape)
+    if array.name == oa_breast.HDF5_DATASET and oa_breast.orientation_of(array.shape):
+        return array, oa_breast.VOXEL_SIZE_MM
     axes = [axis for axis, length in enumerate(array.shape) if length > 1]
     sizes = None if recipe.voxel_size_mm else stated_grid(array, axes, recipe.pixel_size_mm)[1]
     return array, sizes

@@ -36,7 +36,7 @@ def read_dat(file: SourceFile) -> Volume:
         area = math.prod(shape[1:])
         return np.fromfile(file.path, np.uint8, area, offset=index * area).reshape(shape[1:])
 
-    return Volume(file.name, shape, read_plane)
+    return Volume(file.name, shape, read_plane, VOXEL_SIZE_MM, Orientation((2, 0, 1)))
 
 
 def orientation_of(shape: tuple[int, ...]) -> Orientation | None:

@@ -101,7 +101,7 @@ def _with_geometry(
     if origin == "victre" and orientation == IDENTITY_HEADER:
         # VICTRE writes the identity as its direction, although its x runs from chest to nipple.
         orientation = Orientation((2, 0, 1), (True, False, False))
-    elif (own := oa_breast.orientation_of(volume.shape)) and (origin == "oa-breast" or not sizes):
+    elif origin == "oa-breast" and (own := oa_breast.orientation_of(volume.shape)):
         orientation, sizes, axis = own, oa_breast.VOXEL_SIZE_MM, volume.numpy_axes[own.axes[0]]
     elif origin == "synthetic":
         sizes = sizes or (synthetic.VOXEL_SIZE_MM,) * 3

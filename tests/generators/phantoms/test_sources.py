@@ -185,3 +185,9 @@ def test_the_digest_follows_content_and_not_place(tmp_path):
     assert plan(tmp_path / "b").inputs_digest == before
     save(tmp_path / "b", "x.npy", dome(mark=1))
     assert plan(tmp_path / "b").inputs_digest != before
+
+
+def test_the_shape_of_an_oa_breast_case_alone_gives_no_voxel_size(tmp_path):
+    path = save(tmp_path, "a.npy", (dome((284, 722, 411)) > 0).astype(np.uint8))
+    found = sections(path, labels={0: "water", 1: "fat"}, coronal_axis=0, pixel_size_mm=0.3)
+    assert {each.pixel_size for each in found} == {(0.3, 0.3)}
