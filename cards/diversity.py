@@ -12,7 +12,7 @@ from scipy.spatial import ConvexHull, QhullError
 
 from ..schemas import Acquisition, InputError, Progress
 from .dataset import StoredDataset, open_dataset
-from .dataset.stored import check_limit
+from .dataset.stored import check_row_limit
 
 PERCENTILES = {"p5": 5, "median": 50, "p95": 95}
 EDGE_TOLERANCE_M_S = 1e-9
@@ -159,7 +159,7 @@ def compare(
     """
     if not addresses:
         raise InputError("There is no dataset to compare.")
-    check_limit(limit)
+    check_row_limit(limit)
     datasets = [open_dataset(address) for address in addresses]
     spectra = [RadialSpectrum(dataset.acquisition) for dataset in datasets]
     names, progress = [dataset.name for dataset in datasets], progress or Progress()

@@ -187,7 +187,7 @@ class StoredDataset:
             ) from error
 
 
-def check_limit(limit: int | None) -> None:
+def check_row_limit(limit: int | None) -> None:
     """Refuse a limit on the rows to show or measure that would leave none."""
     if limit is not None and limit < 1:
         raise InputError(f"The limit on rows must be at least 1, and is {limit}.")

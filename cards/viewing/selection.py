@@ -15,7 +15,7 @@ from ...schemas import Acquisition, InputError
 from ..card.panels import Panel, common_scales, error_panel, map_panel, on_scales, row_panels
 from ..dataset.shares import even_shares
 from ..dataset.signals import at_frequencies
-from ..dataset.stored import StoredDataset, check_limit, open_dataset
+from ..dataset.stored import StoredDataset, check_row_limit, open_dataset
 from ..predictions import Prediction, predicted_ids, read_predictions
 
 _UNSHOWN_COLUMNS = ("map_preview", "signal_preview", "wavefield_imag")
@@ -112,7 +112,7 @@ def select_rows(
     Returns:
         The rows, for `contact_sheet`, `to_fiftyone` or `open_app`.
     """
-    check_limit(limit)
+    check_row_limit(limit)
     dataset = open_dataset(address)
     if frequency or total:
         _check_frequency(frequency, dataset.acquisition.frequencies_hz)

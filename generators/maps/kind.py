@@ -77,9 +77,10 @@ class Maps(SourceKind):
 
     def complete(self, lines: Table) -> None:
         """People matter only where the maps are split, and are not stated to be independent."""
-        recipe, sources = self.recipe, [each.source for each in lines if each.source.is_readable]
-        new = [each.source for each in lines if each.source.is_readable and not each.earlier]
-        propose_splits([each for each in lines if each.source.is_readable and new])
+        maps = [each for each in lines if each.source.is_readable]
+        recipe, sources = self.recipe, [each.source for each in maps]
+        new = [each for each in maps if not each.earlier]
+        propose_splits(maps if new else [])
         if len(sources) == 1:
             sources[0].state("a lone file", person=sources[0].file.name)
         if not new or recipe.independent:
@@ -142,7 +143,8 @@ class Maps(SourceKind):
         return Description(columns, details)
 
     def row(self, slot: Slot) -> Row:
-        if content_digest("", *(maps := self._read(slot.line)).values()) != slot.line.item.digest:
+        maps = self._read(slot.line)
+        if content_digest("", *maps.values()) != slot.line.item.digest:
             raise InputError(f"{slot.line.file_and_part} changed while the dataset was being made.")
         return {quantity.name: values for quantity, values in maps.items()}
 

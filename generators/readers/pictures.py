@@ -24,19 +24,14 @@ _PNG_METADATA = (b"eXIf", b"exif\0", b"xmp\0")
 def picture_size(data: bytes) -> tuple[int, int]:
     """The upright (width, height), from the header alone."""
     image = _open(data)
-    turned = exif_orientation(data) >= 5
+    turned = _orientation(image, data) >= 5
     # Pillow's TIFF reader alone reports the upright size already.
     return (image.height, image.width) if turned and image.format != "TIFF" else image.size
 
 
 def exif_orientation(data: bytes) -> int:
     """From 1, which leaves the picture as it is stored, to 8."""
-    # A PNG's metadata may follow its pixels, so Pillow decodes them all to look for it.
-    if data.startswith(b"\x89PNG") and not any(word in data for word in _PNG_METADATA):
-        return 1
-    with unreadable_as("damaged"):
-        orientation = _open(data).getexif().get(ExifTags.Base.Orientation, 1)
-    return int(orientation) if orientation in range(2, 9) else 1
+    return _orientation(_open(data), data)
 
 
 def decode_picture(data: bytes, shrink: float = 1, background: str = "white") -> Image.Image:
@@ -70,6 +65,15 @@ def _open(data: bytes) -> Image.Image:
         image = Image.open(io.BytesIO(data), formats=_FORMATS)
     check_size(*image.size)
     return image
+
+
+def _orientation(image: Image.Image, data: bytes) -> int:
+    # A PNG's metadata may follow its pixels, so Pillow decodes them all to look for it.
+    if image.format == "PNG" and not any(word in data for word in _PNG_METADATA):
+        return 1
+    with unreadable_as("damaged"):
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    return int(orientation) if orientation in range(2, 9) else 1
 
 
 def as_seen(image: Image.Image, background: str) -> Image.Image:

@@ -19,8 +19,6 @@ Headings = Mapping[str, Collection[str]]
 Rows = Iterator[tuple[int, dict[str, str]]]
 """Each row's cells, with the number of its line."""
 _Lines = Iterator[tuple[int, list[str]]]
-_Starts = list[tuple[list[str], _Lines]]
-"""Where a sheet's table may start: each such line's cells, and the lines from that one on."""
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods", ".numbers")
 MAX_TITLE_LINES = 100
@@ -131,10 +129,7 @@ def _sheets(path: Path, *choices: Headings) -> Iterator[_Sheet]:
     if not path.exists() or path.is_dir():
         raise InputError(f"The table {path} is not a file.")
     is_workbook = path.suffix.lower() in WORKBOOK_SUFFIXES
-    for starts in _workbook_starts(path) if is_workbook else _csv_starts(path):
-        found = (lines for each in choices for cells, lines in starts if _is_heading(cells, each))
-        if lines := next(found, None):
-            yield _Sheet(path, lines)
+    return _workbook_sheets(path, choices) if is_workbook else _csv_sheets(path, choices)
 
 
 def _is_heading(cells: Sequence[str], required: Headings) -> bool:
@@ -142,16 +137,17 @@ def _is_heading(cells: Sequence[str], required: Headings) -> bool:
     return bool(keys) and all(keys & set(map(heading_key, own)) for own in required.values())
 
 
-def _csv_starts(path: Path) -> Iterator[_Starts]:
+def _csv_sheets(path: Path, choices: Sequence[Headings]) -> Iterator[_Sheet]:
     """Each line is tried with each delimiter, so that the heading also tells the delimiter."""
     with open_text(path) as stream:
         head = [stream.readline(MAX_LINE_CHARACTERS + 1) for _ in range(MAX_TITLE_LINES)]
         check_limit(path, max(map(len, head)), MAX_LINE_CHARACTERS, "or more characters in a line")
-        yield [
-            (line.split(mark), _csv_lines(path, itertools.chain(head[at:], stream), mark, at + 1))
-            for at, line in enumerate(head)
-            for mark in sorted(",;\t|", key=line.count, reverse=True)
-        ]
+        for required, (at, line) in itertools.product(choices, enumerate(head)):
+            for mark in sorted(",;\t|", key=line.count, reverse=True):
+                if _is_heading(line.split(mark), required):
+                    lines = itertools.chain(head[at:], stream)
+                    yield _Sheet(path, _csv_lines(path, lines, mark, at + 1))
+                    return
 
 
 def _csv_lines(path: Path, lines: Iterable[str], delimiter: str, first: int) -> _Lines:
@@ -169,18 +165,23 @@ def _csv_lines(path: Path, lines: Iterable[str], delimiter: str, first: int) -> 
         raise InputError(f"{path}, line {number}: a quotation mark is never closed.") from None
 
 
-def _workbook_starts(path: Path) -> Iterator[_Starts]:
+def _workbook_sheets(path: Path, choices: Sequence[Headings]) -> Iterator[_Sheet]:
     """Of each visible sheet."""
     import openpyxl
 
     problem = f"{path} is damaged, or is not an xlsx workbook. Save it as xlsx or CSV."
-    with path.open("rb") as packed, unreadable_as(problem):
-        size = sum(member.file_size for member in zipfile.ZipFile(packed).infolist())
-        check_limit(path, size, MAX_WORKBOOK_BYTES, "bytes when it is unpacked")
-        workbook = openpyxl.load_workbook(packed, read_only=True, data_only=True)
-        sheets = [_cells(path, e) for e in workbook.worksheets if e.sheet_state == "visible"]
-    for rows in sheets:
-        yield [(e, enumerate(rows[at:], at + 1)) for at, e in enumerate(rows[:MAX_TITLE_LINES])]
+    with path.open("rb") as packed:
+        with unreadable_as(problem):
+            size = sum(member.file_size for member in zipfile.ZipFile(packed).infolist())
+            check_limit(path, size, MAX_WORKBOOK_BYTES, "bytes when it is unpacked")
+            workbook = openpyxl.load_workbook(packed, read_only=True, data_only=True)
+        for sheet in (each for each in workbook.worksheets if each.sheet_state == "visible"):
+            with unreadable_as(problem):
+                rows = _cells(path, sheet)
+            for required, at in itertools.product(choices, range(len(rows[:MAX_TITLE_LINES]))):
+                if _is_heading(rows[at], required):
+                    yield _Sheet(path, enumerate(rows[at:], at + 1))
+                    break
 
 
 def _cells(path: Path, sheet: Any) -> list[list[str]]:

@@ -86,8 +86,9 @@ def assign(table: Table, splitting: Splitting, recipe: Any) -> int:
     links = [*people, *pairs_sharing((each.copy_group + 1, each.group) for each in table)]
     leaks = 0 if unit == "slice" else _check_kept_rows(table, people)
     groups = _inherit_places(table, [] if unit == "slice" else links, splitting.keeps_given)
+    given = [_given_split(group) if splitting.keeps_given else "" for group in groups]
     deal = _deal_folds if splitting.has_folds else _deal_shares
-    places = deal(groups, table, splitting, recipe)
+    places = deal(groups, given, table, splitting, recipe)
     for group, place in zip(groups, places, strict=True):
         for each in group:
             each.split, each.fold = place
@@ -162,8 +163,10 @@ def _given_split(group: Table) -> str:
     return next(iter(lines), "")
 
 
-def _deal_shares(groups: list[Group], table: Table, way: Splitting, recipe: Any) -> list[Place]:
-    given = [_given_split(group) if way.keeps_given else "" for group in groups]
+def _deal_shares(
+    groups: list[Group], given: list[str], table: Table, way: Splitting, recipe: Any
+) -> list[Place]:
+    """Each group's split. In a sample of the files, it does not depend on the other groups."""
     shares = split_shares(recipe.validation_fraction, recipe.test_fraction)
     # Groups are dealt by their content, so that renaming files moves none.
     items = (min(group, key=lambda each: not each.item.signature).item for group in groups)
@@ -177,7 +180,9 @@ def _deal_shares(groups: list[Group], table: Table, way: Splitting, recipe: Any)
     return [(split or dealt[name], None) for name, split in zip(names, given, strict=True)]
 
 
-def _deal_folds(groups: list[Group], table: Table, way: Splitting, recipe: Any) -> list[Place]:
+def _deal_folds(
+    groups: list[Group], given: list[str], table: Table, way: Splitting, recipe: Any
+) -> list[Place]:
     number = {label: at for at, label in enumerate(sorted({e.source.label for e in table}))}
 
     def class_counts(lines: Iterable[Assignment]) -> np.ndarray:
@@ -185,7 +190,6 @@ def _deal_folds(groups: list[Group], table: Table, way: Splitting, recipe: Any) 
 
     held = group_by((each for each in table if each.is_active), lambda each: each.fold)
     filled = np.array([class_counts(held[fold]) for fold in range(FOLDS)])
-    given = (_given_split(group) if way.keeps_given else "" for group in groups)
     allowed = [SPLIT_FOLDS.get(split, range(FOLDS)) for split in given]
     counts = np.reshape([class_counts(group) for group in groups], (-1, len(number)))
     folds = stratified_folds(counts, filled, allowed, seeded_rng(recipe.seed, "folds"))

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from ...cards.dataset.shard_reader import cell_values
-from ...cards.dataset.stored import StoredDataset, check_limit
+from ...cards.dataset.stored import StoredDataset, check_row_limit
 from ...generators.plan import seeded_rng
 from ...schemas.symmetries import Symmetry
 from ...solvers import add_noise
@@ -33,7 +33,7 @@ class Rows:
 
     def __init__(self, dataset: StoredDataset, split: str, limit: int | None = None) -> None:
         dataset.check_split(split)
-        check_limit(limit)
+        check_row_limit(limit)
         self.dataset, self.split, self.acquisition = dataset, split, dataset.acquisition
         self.columns = {column.name: column for column in dataset.manifest.columns}
         self._table = dataset.load(split).with_format("arrow")[:limit]
