@@ -56,7 +56,7 @@ class MapStack:
             raise InputError(f"{array.file.name} changed while the dataset was being made.")
         maps = values.reshape(len(indices), *self.map_shape)
         with np.errstate(over="ignore"):
-            return np.ascontiguousarray(maps.mT if self.transpose else maps, dtype=np.float32)
+            return np.array(maps.mT if self.transpose else maps, np.float32, order="C")
 
 
 def _with_shape(array: StoredArray) -> str:

@@ -25,11 +25,10 @@ class Surface:
         self.labels: set[int] = set()
         """Every label that the volume holds."""
         self.faces: dict[int, np.ndarray] = defaultdict(lambda: np.zeros((3, 2)))
-        """How many voxels of a label touch water, by stored axis, and before or after them."""
-        rows, columns = (np.zeros((volume.shape[0], n), np.uint16) for n in volume.shape[1:])
+        """How many voxels of a label touch water, by axis, and before or after them."""
+        rows, columns = (np.zeros((len(volume.values), n), "u2") for n in volume.values.shape[1:])
         previous = None
-        for index in range(volume.shape[0]):
-            plane = volume.plane(index)
+        for index, plane in volume.slices(Orientation((0, 1, 2))):
             tissue = np.all([plane != label for label in water_labels], axis=0)
             self.labels.update(distinct_values(plane).tolist())
             if previous:
@@ -39,7 +38,7 @@ class Surface:
             rows[index], columns[index] = (tissue.sum(axis, np.uint16) for axis in (1, 0))
             previous = plane, tissue
         self.profiles = rows.sum(1), rows.sum(0), columns.sum(0)
-        """For each stored axis, the voxels of tissue at each index."""
+        """For each axis, the voxels of tissue at each index."""
         half = np.sum(list(self.faces.values())) / 2
         self.covering_label = next((e for e, own in self.faces.items() if own.sum() > half), None)
         """The label that makes up most of the surface, as skin does, if any does."""
@@ -55,7 +54,7 @@ class Surface:
 def orient(volume: Volume, surface: Surface, table: dict, coronal_axis: int | None) -> Orientation:
     """Orient by the recipe's axis, else by the skin if it leaves no doubt, else by the header."""
     if volume.is_image or not surface.profiles[0].any():
-        return Orientation((0, 1, 2))
+        return Orientation(tuple(sorted(range(3), key=lambda axis: volume.values.shape[axis] > 1)))
     of_skin = (own for label, own in surface.faces.items() if table[label] == "skin")
     skin = sum(of_skin, np.zeros((3, 2)))
     outward = skin[:, 1] - skin[:, 0]
@@ -65,7 +64,7 @@ def orient(volume: Volume, surface: Surface, table: dict, coronal_axis: int | No
 
     stated = volume.orientation
     if coronal_axis is not None:
-        axis = volume.numpy_axes[coronal_axis]
+        axis = coronal_axis
     elif is_open[best] and area[best] > MIN_LEAD_OVER_OTHER_AXES * area[second]:
         axis = best
     elif stated:
@@ -79,7 +78,7 @@ def orient(volume: Volume, surface: Surface, table: dict, coronal_axis: int | No
     if not stated or stated.axes[0] != axis:
         profile = surface.profiles[axis]
         front, back = np.array_split(profile[profile > 0], 2)
-        others = (other for other in volume.numpy_axes if other != axis)
+        others = (other for other in range(3) if other != axis)
         is_wider_first = bool(front[: back.size].sum() > back.sum())
         stated = Orientation((axis, *others), (is_wider_first, False, False))
     backwards = outward[axis] > 0 if is_open[axis] else stated.backwards[0]

@@ -1,8 +1,6 @@
-"""Opening each format of label volume or label image."""
+"""Reading each format of label volume or label image."""
 
-import contextlib
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -10,13 +8,13 @@ from PIL import Image, ImageSequence
 from scipy.optimize import linear_sum_assignment
 
 from ...schemas import InputError, PhantomsRecipe
-from ..readers.arrays import StoredArray, list_arrays, the_only
+from ..readers.arrays import list_arrays, the_only
 from ..readers.listing import SourceFile
 from ..readers.medical_images import DAMAGED, READERS, MedicalImage
 from ..readers.pixel_sizes import Sizes, stated_grid
 from ..readers.zips import unreadable_as
 from . import oa_breast
-from .volume import LABEL_TOLERANCE, Orientation, Volume, check_volume_size
+from .volume import Orientation, Volume, check_volume_size
 
 PICTURE_SUFFIXES = (".png", ".tif", ".tiff", ".bmp")
 PACKED_SUFFIXES = (".npz", ".mat")
@@ -26,28 +24,17 @@ Segment = tuple[int, int]
 """The layer and the value under which 3D Slicer stores one."""
 
 
-@contextlib.contextmanager
-def open_volume(file: SourceFile, recipe: PhantomsRecipe) -> Iterator[Volume]:
+def read_volume(file: SourceFile, recipe: PhantomsRecipe) -> Volume:
     path = file.path.lower()
     if path.endswith(".dat"):
-        yield oa_breast.read_dat(file)
-    elif path.endswith(PICTURE_SUFFIXES):
-        yield _read_picture(file)
-    elif path.endswith(tuple(READERS)):
-        yield _read_medical(file)
-    else:
-        array, sizes = _label_array(file, recipe)
-        if len(array.shape) != 3 or 1 in array.shape:
-            yield _from_array(file.name, array.read(), sizes)
-            return
-        # The planes are read in the order of the file.
-        with array.opened() as read_plane:
-            shape, sizes = array.shape[:: array.step], sizes and sizes[:: array.step]
-            yield Volume(file.name, shape, read_plane, sizes, numpy_axes=(0, 1, 2)[:: array.step])
+        return oa_breast.read_dat(file)
+    if path.endswith(PICTURE_SUFFIXES):
+        return _read_picture(file)
+    return _read_medical(file) if path.endswith(tuple(READERS)) else _read_array(file, recipe)
 
 
-def _label_array(file: SourceFile, recipe: PhantomsRecipe) -> tuple[StoredArray, Sizes]:
-    """The array called `phan` or `labels`, or else the only volume or image, and its voxel size."""
+def _read_array(file: SourceFile, recipe: PhantomsRecipe) -> Volume:
+    """The array called `phan` or `labels`, or else the only volume or image."""
     arrays = list_arrays(file)
     grids = [each for each in arrays.values() if each.is_grid]
     named = [each for each in grids if each.name.rpartition("/")[2].lower() in LABEL_ARRAYS]
@@ -55,21 +42,20 @@ def _label_array(file: SourceFile, recipe: PhantomsRecipe) -> tuple[StoredArray,
     array = the_only(named or grids, arrays, request)
     check_volume_size(file.name, array.shape)
     if array.name == oa_breast.HDF5_DATASET and oa_breast.orientation_of(array.shape):
-        return array, oa_breast.VOXEL_SIZE_MM
+        return Volume(file.name, array.read(), oa_breast.VOXEL_SIZE_MM)
     axes = [axis for axis, length in enumerate(array.shape) if length > 1]
     sizes = None if recipe.voxel_size_mm else stated_grid(array, axes, recipe.pixel_size_mm)[1]
-    return array, sizes
+    return _from_array(file.name, array.read(), sizes)
 
 
 def _from_array(name: str, labels: np.ndarray, sizes: Sizes = None) -> Volume:
     """A volume, or an image if only two axes are longer than one. `sizes` are along those axes."""
     check_volume_size(name, labels.shape)
-    # An image's axis of length one comes first, wherever the file has it.
-    axes = sorted(range(3), key=lambda axis: labels.ndim == 3 and labels.shape[axis] > 1)
-    labels = labels.squeeze()
-    if labels.ndim == 2:
-        labels, sizes = labels[None], sizes and (sizes[0], *sizes)
-    return Volume(name, labels.shape, labels.__getitem__, sizes, numpy_axes=tuple(axes))
+    labels = labels if labels.ndim == 3 else np.array(labels.squeeze(), ndmin=3, copy=None)
+    if sizes and len(sizes) == 2:
+        flat_axis = labels.shape.index(1)
+        sizes = (*sizes[:flat_axis], sizes[0], *sizes[flat_axis:])
+    return Volume(name, labels, sizes)
 
 
 def _read_picture(file: SourceFile) -> Volume:
@@ -101,11 +87,12 @@ def _read_medical(file: SourceFile) -> Volume:
         labels, names = _merge_layers(file.name, labels, segments)
     sizes = image.spacing_mm and tuple(compress(image.spacing_mm, np.greater(labels.shape, 1)))
     volume = _from_array(file.name, labels, sizes)
+    volume.label_names = names
     # A NIfTI file stores whole numbers and a scale, which moves a label by up to half a step.
     step = abs(float(image.metadata.get("scl_slope", 1)))
-    tolerance = LABEL_TOLERANCE + (step / 2 if step < 1 else 0)
-    orientation = _orientation_of(image.direction) if labels.shape == volume.shape else None
-    return replace(volume, orientation=orientation, tolerance=tolerance, label_names=names)
+    volume.tolerance += step / 2 if step < 1 else 0
+    volume.orientation = _orientation_of(image.direction) if labels.ndim == 3 else None
+    return volume
 
 
 def _slicer_segments(metadata: Mapping[str, str]) -> Iterator[tuple[Segment, str]]:

@@ -23,7 +23,7 @@ def proven_origin(volume: Volume, surface: Surface) -> str | None:
         if not COLLECTIONS[name].labels <= surface.labels <= set(table):
             continue
         if name == "oa-breast":
-            return name if oa_breast.orientation_of(volume.shape) else None
+            return name if oa_breast.orientation_of(volume.values.shape) else None
         if surface.covering_label is None or table[surface.covering_label] == "skin":
             return name
     return None

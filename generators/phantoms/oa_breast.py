@@ -31,12 +31,8 @@ def read_dat(file: SourceFile) -> Volume:
     if not (shape := shapes.get(size)):
         expected = ", ".join(f"{name} has {math.prod(own):,}" for name, own in CASE_SHAPES.items())
         raise InputError(f"{file.name} has {size:,} bytes, but OA-Breast's {expected}.")
-
-    def read_plane(index: int) -> np.ndarray:
-        area = math.prod(shape[1:])
-        return np.fromfile(file.path, np.uint8, area, offset=index * area).reshape(shape[1:])
-
-    return Volume(file.name, shape, read_plane, VOXEL_SIZE_MM, Orientation((2, 0, 1)))
+    labels = np.fromfile(file.path, np.uint8).reshape(shape)
+    return Volume(file.name, labels, VOXEL_SIZE_MM, Orientation((2, 0, 1)))
 
 
 def orientation_of(shape: tuple[int, ...]) -> Orientation | None:

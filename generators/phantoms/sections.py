@@ -1,7 +1,6 @@
 """Reading one volume into its usable sections."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from . import oa_breast, synthetic
 from .anatomy import Surface, orient
 from .breasts import find_breasts
 from .drawing import fits_region
-from .formats import open_volume
+from .formats import read_volume
 from .label_tables import choose_table, proven_origin, water_labels
 from .section import WATER, Section, bounding_box, code_table
 from .volume import Orientation, Volume
@@ -38,10 +37,10 @@ class VolumeFacts:
         """The collection that the file proves to be from."""
         self.table_name, self.table = choose_table(volume, surface, self.origin, recipe)
         self.tissues = {self.table[label] for label in surface.labels}
-        volume, axis = _with_geometry(file, volume, self.origin, recipe)
+        axis = _settle_geometry(file, volume, self.origin, recipe)
         self.is_image = volume.is_image
         self.sizes_mm = volume.voxel_size_mm
-        """Of a voxel along the stored axes, if they are known."""
+        """Of a voxel along the array's axes, if they are known."""
         self.orientation = found = orient(volume, surface, self.table, axis)
         self.overrules_header = not self.is_image and volume.orientation not in (None, found)
         self.depth = int(np.count_nonzero(surface.profiles[found.axes[0]]))
@@ -50,10 +49,9 @@ class VolumeFacts:
 
 def read_sections(file: SourceFile, recipe: PhantomsRecipe) -> list[Item]:
     """An item for each section of the volume, whose data is a `Section`."""
-    with open_volume(file, recipe) as volume:
-        facts = VolumeFacts(file, volume, recipe)
-        breasts = _breasts(volume, facts, recipe)
-    if not breasts:
+    volume = read_volume(file, recipe)
+    facts = VolumeFacts(file, volume, recipe)
+    if not (breasts := _breasts(volume, facts, recipe)):
         return [Item(omitted="with no whole breast in any coronal slice")]
     if recipe.keeps_true_size or recipe.lesions or recipe.skin_thickness_mm is not None:
         _check_size(file.name, breasts, facts, recipe)
@@ -84,7 +82,7 @@ def read_sections(file: SourceFile, recipe: PhantomsRecipe) -> list[Item]:
 def _breasts(volume: Volume, facts: VolumeFacts, recipe: PhantomsRecipe) -> Breasts:
     _, down, across = facts.orientation.axes
     sizes, lookup = facts.sizes_mm or (1.0, 1.0, 1.0), code_table(facts.table, recipe)
-    slices = ((i, lookup.take(e.astype(int))) for i, e in volume.coronal_slices(facts.orientation))
+    slices = ((i, lookup.take(e.astype(int))) for i, e in volume.slices(facts.orientation))
     if not volume.is_image:
         return find_breasts(slices, facts.depth, (sizes[down], sizes[across]))
     [(_, codes)] = slices
@@ -92,24 +90,22 @@ def _breasts(volume: Volume, facts: VolumeFacts, recipe: PhantomsRecipe) -> Brea
     return [[Section(0, codes[box], (sizes[down], sizes[across]))] for box in boxes]
 
 
-def _with_geometry(
+def _settle_geometry(
     file: SourceFile, volume: Volume, origin: str | None, recipe: PhantomsRecipe
-) -> tuple[Volume, int | None]:
-    """The volume as the recipe or its origin sizes and orients it, and any certain coronal axis."""
-    orientation, sizes = volume.orientation, volume.voxel_size_mm
+) -> int | None:
+    """Size and orient the volume as the recipe or its origin does. Returns any certain axis."""
+    sizes = volume.voxel_size_mm
     axis: int | None = recipe.coronal_axis
-    if origin == "victre" and orientation == IDENTITY_HEADER:
+    if origin == "victre" and volume.orientation == IDENTITY_HEADER:
         # VICTRE writes the identity as its direction, although its x runs from chest to nipple.
-        orientation = Orientation((2, 0, 1), (True, False, False))
-    elif origin == "oa-breast" and (own := oa_breast.orientation_of(volume.shape)):
-        orientation, sizes, axis = own, oa_breast.VOXEL_SIZE_MM, volume.numpy_axes[own.axes[0]]
+        volume.orientation = Orientation((2, 0, 1), (True, False, False))
+    elif origin == "oa-breast" and (own := oa_breast.orientation_of(volume.values.shape)):
+        volume.orientation, sizes, axis = own, oa_breast.VOXEL_SIZE_MM, own.axes[0]
     elif origin == "synthetic":
         sizes = sizes or (synthetic.VOXEL_SIZE_MM,) * 3
-    if recipe.voxel_size_mm:
-        sizes = tuple(recipe.voxel_size_mm[each] for each in volume.numpy_axes)
-    else:
-        sizes = stated_or_given(file, sizes, recipe.pixel_size_mm, 3)
-    return replace(volume, orientation=orientation, voxel_size_mm=sizes), axis
+    sizes = stated_or_given(file, sizes, recipe.pixel_size_mm, 3)
+    volume.voxel_size_mm = recipe.voxel_size_mm or sizes
+    return axis
 
 
 def _check_size(name: str, breasts: Breasts, facts: VolumeFacts, recipe: PhantomsRecipe) -> None:

@@ -14,7 +14,7 @@ import scipy
 from ...schemas.errors import InputError, check_limit
 from ...schemas.phrases import first_few
 from .listing import SourceFile
-from .medical_images import DAMAGED, READERS, MedicalImage
+from .medical_images import DAMAGED, MAX_IMAGE_BYTES, READERS, MedicalImage
 from .zips import unreadable_as
 
 HDF5_SUFFIXES = (".h5", ".hdf5")
@@ -38,37 +38,29 @@ class StoredArray:
     """-1 if the file holds the axes in reverse, in Fortran order, as MATLAB writes them."""
 
     def read(self, selection: tuple[slice | int, ...] = ()) -> np.ndarray:
-        """The values, or those that one index or slice for each leading axis selects."""
-        with self.opened() as select:
-            return self._turned(np.asarray(select((*selection, ...)[:: self.step])))
+        """The values, or those that one index or slice for each leading axis selects.
 
-    @contextlib.contextmanager
-    def opened(self) -> Iterator[Callable[[Any], np.ndarray]]:
-        """Yield a function that indexes the array, with its axes in the file's own order."""
-        if self.is_hdf5:
-            with open_hdf5(self.file) as store:
-                stored = store[self.name]
-                is_packed = "scale_factor" in stored.attrs or "add_offset" in stored.attrs
-                yield functools.partial(self._unpacked, stored) if is_packed else stored.__getitem__
-        else:
-            # An `.npy` file is mapped anew for each call, which frees the pages that were read.
-            yield lambda index: np.array(self._turned(_arrays(self.file)[self.name])[index])
-
-    def _unpacked(self, stored: Any, index: Any) -> np.ndarray:
-        """By the CF conventions, which NetCDF files follow. A missing value becomes NaN."""
-        packed, tags = stored[index], stored.attrs
-        with unreadable_as(f"In {self.file.name}, scale_factor and add_offset must be numbers."):
-            values = np.where(packed == tags.get("_FillValue", np.nan), np.nan, packed)
-            return values * tags.get("scale_factor", 1) + tags.get("add_offset", 0)
-
-    def _turned(self, values: np.ndarray) -> np.ndarray:
+        They may be a view of a mapped or a cached file, so copy any that are to be kept.
+        """
+        if not self.is_hdf5:
+            return np.asarray(_arrays(self.file)[self.name][selection])
+        with _open_hdf5(self.file) as store:
+            stored, tags = store[self.name], store[self.name].attrs
+            if not selection:
+                check_limit(self.file.name, stored.nbytes, MAX_IMAGE_BYTES, "bytes in one array")
+            values = np.asarray(stored[(*selection, ...)[:: self.step]])
+            # By the CF conventions, which NetCDF files follow. A missing value becomes NaN.
+            if "scale_factor" in tags or "add_offset" in tags:
+                with unreadable_as(f"{self.file.name}: scale_factor and add_offset need numbers."):
+                    values = np.where(values == tags.get("_FillValue", np.nan), np.nan, values)
+                    values = values * tags.get("scale_factor", 1) + tags.get("add_offset", 0)
         return values if self.step == 1 else values.T
 
     def attributes(self, is_wanted: Callable[[str], object]) -> dict[str, np.ndarray]:
         """The numeric HDF5 attributes of the array and of the groups above it. The nearest wins."""
         found: dict[str, Any] = {}
         if self.is_hdf5:
-            with unreadable_as(f"{self.file.name} {DAMAGED}"), open_hdf5(self.file) as store:
+            with _open_hdf5(self.file) as store:
                 for path in itertools.accumulate(["/", *self.name.split("/")], "{}/{}".format):
                     own = store[path].attrs
                     found |= {name: own[name] for name in own if is_wanted(name)}
@@ -105,7 +97,7 @@ def list_arrays(file: SourceFile) -> Arrays:
         if is_numeric and item.attrs.get("MATLAB_class") != b"char" and not name.startswith("#"):
             arrays[name] = StoredArray(file, name, item.shape[::step], is_hdf5=True, step=step)
 
-    with unreadable_as(f"{file.name} {DAMAGED}"), open_hdf5(file) as store:
+    with _open_hdf5(file) as store:
         store.visititems(add)
     return arrays
 
@@ -119,15 +111,11 @@ def the_only(found: list[StoredArray], arrays: Arrays, request: str) -> StoredAr
 
 
 @contextlib.contextmanager
-def open_hdf5(file: SourceFile) -> Iterator[Any]:
+def _open_hdf5(file: SourceFile) -> Iterator[Any]:
     import h5py  # Slow to import, and most sources do not need it.
 
-    try:
-        # The cache holds a layer of chunks, which would otherwise be unpacked for each plane.
-        with h5py.File(file.path, "r", locking=False, rdcc_nbytes=32 * 2**20) as store:
-            yield store
-    except OSError as error:
-        raise InputError(f"{file.name} cannot be read as HDF5 ({error}).") from error
+    with unreadable_as(f"{file.name} {DAMAGED}"), h5py.File(file.path, locking=False) as store:
+        yield store
 
 
 def open_array(file: SourceFile) -> np.ndarray:

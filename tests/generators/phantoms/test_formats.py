@@ -322,3 +322,13 @@ def test_a_scan_is_not_taken_for_labels(tmp_path):
     scan = np.random.default_rng(0).integers(0, 900, (9, 9, 9))
     with pytest.raises(InputError, match="--exclude"):
         plan(save(tmp_path, "a.npy", scan), labels="auto")
+
+
+def test_an_hdf5_volume_past_the_limit_is_refused_before_it_is_read(tmp_path):
+    need("h5py")
+    import h5py
+
+    with h5py.File(tmp_path / "a.h5", "w") as store:
+        store.create_dataset("labels", (1200, 1200, 1200), np.float64, chunks=True)
+    with pytest.raises(InputError, match="13,824,000,000 bytes"):
+        plan(tmp_path / "a.h5")

@@ -4,7 +4,6 @@ import tomllib
 import numpy as np
 import pytest
 
-from sonoset.generators.phantoms import volume as volume_module
 from sonoset.schemas import InputError
 from support.needs import need
 from support.phantoms import (
@@ -59,8 +58,7 @@ def test_the_skin_overrules_a_header_that_lost_its_orientation(tmp_path, expecte
 @pytest.mark.parametrize("axis", [0, 1, 2])
 @pytest.mark.parametrize("step", [1, -1])
 @pytest.mark.parametrize("order", ["C", "F"])
-def test_an_array_may_lie_any_way(tmp_path, expected, monkeypatch, axis, step, order):
-    monkeypatch.setattr(volume_module, "SLAB_BYTES", 25_000)
+def test_an_array_may_lie_any_way(tmp_path, expected, axis, step, order):
     path = save(tmp_path, "a.npy", np.moveaxis(BREAST[::step], 0, axis).copy(order))
     np.testing.assert_array_equal(upright_maps(path), expected)
 
