@@ -36,7 +36,7 @@ def plan_sources(scan: Scan, proposal: Path) -> Plan:
         scan.report(table, proposal)
         splitting, leaks = _link_and_assign(table, scan)
         rows = RowPlan(_in_order_of_use(table, scan), kind.row_counts(), kind.previous)
-        uncompared = _uncompared(table)
+        uncompared = _uncompared(table, kind)
         is_all_read = not scan.is_sampled or (most_files or scan.file_count) >= scan.file_count
         if is_all_read or not (uncompared or any(rows.missing.values())):
             break
@@ -44,8 +44,8 @@ def plan_sources(scan: Scan, proposal: Path) -> Plan:
     if uncompared:
         raise InputError(
             f"The sources lack {counted(len(uncompared), 'item')} of the earlier version, such as "
-            f"{uncompared[0].file_and_part!r}, and no key describes them, so new files cannot be "
-            "checked against them. Give those files too, or drop their rows with --exclude."
+            f"{uncompared[0].file_and_part!r}, and too little of them is stored to check new "
+            "files against. Give those files too, or drop their rows with --exclude."
         )
     _check_counts(rows, table, kind)
     return _plan(rows, table, scan, {"split_by": splitting.unit, "leaking_pairs": leaks})
@@ -90,14 +90,14 @@ def _file_order(line: Assignment) -> tuple[str, int]:
     return line.source.file.name, line.item.depth
 
 
-def _uncompared(table: Table) -> list[Assignment]:
+def _uncompared(table: Table, kind: SourceKind) -> list[Assignment]:
     """The kept items whose files are gone, if a new item could be their copy or their person."""
     new = [each for each in table if each.is_new and each.item.data is not None]
     has_copies = any(each.item.signature for each in new)
     has_people = any(each.source.identifiers for each in new)
 
     def is_uncompared(old: Assignment) -> bool:
-        lacks_content = not old.source.file.root and old.item.data is None
+        lacks_content = old.item.data is None and (kind.compares_pixels or not old.source.file.root)
         lacks_person = bool(old.person) and not old.source.identifiers
         return (has_copies and lacks_content) or (has_people and lacks_person)
 

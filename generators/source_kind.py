@@ -47,6 +47,8 @@ class SourceKind(abc.ABC):
     on_unusable: ClassVar[Literal["skip", "ask", "stop"]] = "stop"
     keeps_copies: ClassVar[bool] = True
     """Whether each copy gets rows, or only the one whose item has the least `rank`."""
+    compares_pixels: ClassVar[bool] = False
+    """Whether the search for copies needs more of an item than the signature in its key."""
     keeps_order: bool = False
     """Whether rows follow the order of the files, or a shuffled one."""
     least_items_to_split: ClassVar[int] = 10
@@ -59,6 +61,10 @@ class SourceKind(abc.ABC):
         self.earlier_columns = previous.names[1:] if previous else []
         self.other_files: list[str] = []
         """The names that `files` has passed over for their suffixes."""
+        self.set_up()
+
+    def set_up(self) -> None:  # noqa: B027
+        """Check the options, and prepare what the other methods share."""
 
     def files(self) -> Iterable[SourceFile]:
         """All files that must be accounted for."""

@@ -107,6 +107,11 @@ class PhantomsRecipe(ScatteringRecipe):
         return self.tissues | {name: table[name] for name in table if name not in self.tissues}
 
     @property
+    def code_names(self) -> tuple[str, ...]:
+        """The role or tissue that each value of the column `tissue` stands for."""
+        return (*ROLES, *self.all_tissues)
+
+    @property
     def draws_values(self) -> bool:
         """Whether any tissue has a distribution for any property."""
         values = (each.value(own) for each in self.tissues.values() for own in self.properties)
@@ -154,10 +159,10 @@ class PhantomsRecipe(ScatteringRecipe):
         if isinstance(self.labels, dict) and "water" not in table.values():
             raise InputError('labels must name the background too, as in 0 = "water"')
         for label, name in table.items():
-            if name not in (*ROLES, *self.all_tissues):
+            if name not in self.code_names:
                 raise InputError(
                     f"label {label} stands for {name!r}, which is none of "
-                    f"{', '.join((*ROLES, *self.all_tissues))}"
+                    f"{', '.join(self.code_names)}"
                 )
         known = known_tissues(self.tissue_table)
         for name in self.tissues:
@@ -201,7 +206,7 @@ def phantom_columns(
     def measure(name: str, description: str, maximum: float | None = None) -> Column:
         return column_of(name, "float64", description, minimum=0, maximum=maximum)
 
-    codes = ", ".join(f"{n} {name}" for n, name in enumerate((*ROLES, *recipe.all_tissues)))
+    codes = ", ".join(f"{n} {name}" for n, name in enumerate(recipe.code_names))
     tissue = labels("tissue", f"The tissue that fills most of each node, indexed [y, x]: {codes}.")
     about_mask = "1 at the nodes of a lesion, drawn or labelled, indexed [y, x]."
     density = (

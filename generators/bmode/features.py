@@ -11,11 +11,11 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from ...schemas.bmode import BmodeRecipe, MapScale, MapSettings
-from ...schemas.errors import InputError
+from ...schemas.errors import InputError, naming
 from ...schemas.value import Value, explained
 from ..readers.listing import SourceFile
 from ..readers.pictures import as_seen, resize
-from ..readers.zips import UnreadableFile, unreadable_as
+from ..readers.zips import unreadable_as
 from .entropy import local_entropy
 from .frames import as_grey, read_frames
 from .phase import on_transform_grid, own_magnitude, phase_image
@@ -112,12 +112,10 @@ def _read_grey(image: AnyImage) -> np.ndarray:
                 f"not {image.dtype} of shape {image.shape}."
             )
         image = Image.fromarray(image)
-    try:
+    with naming(f"The image {image}"):
         if isinstance(image, Image.Image):
             return as_grey(as_seen(ImageOps.exif_transpose(image), background="black"))
         return next(read_frames(SourceFile("", os.fspath(image)).read(), BmodeRecipe())).grey()
-    except UnreadableFile as error:
-        raise InputError(f"The image {image} is {error}.") from error
 
 
 def _load_magnitude(folder: str | os.PathLike[str], name: str, settings: MapSettings) -> np.ndarray:

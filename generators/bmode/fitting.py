@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from ...schemas.bmode import MapScale, MapSettings
+from ..readers.pictures import keeping_images
 from ..source_kind import ParallelMap
 from .features import FeatureMaps, phase_values
 from .phase import gaussian_magnitude, on_transform_grid, own_magnitude
 
 PHASE_PERCENTILES = (0.1, 99.9)
-MAX_KEPT_BYTES = 96 * 2**20
-"""Of decoded images, which a rank keeps from the first pass over them to the second."""
 _BATCHES = 32
 """Each gives one sum, so that little passes between the ranks."""
 _MAGNITUDE_STEP = 2.0**-16
@@ -28,15 +27,10 @@ def fit_feature_maps(
     each: ParallelMap,
 ) -> FeatureMaps:
     """Fit to the grey images `read(image)`, with the same result on any number of ranks."""
-    size, room = settings.transform_size, MAX_KEPT_BYTES
-    kept: dict[Any, np.ndarray] = {}
+    size, read = settings.transform_size, keeping_images(read)
 
     def magnitude_steps(image: Any) -> _Counts:
-        nonlocal room
-        grey = read(image)
-        if (room := room - grey.nbytes) >= 0:
-            kept[image] = grey
-        square = on_transform_grid(grey, size)
+        square = on_transform_grid(read(image), size)
         return {
             column: np.rint(own_magnitude(square, variant) / _MAGNITUDE_STEP).astype(np.int64)
             for column, variant in settings.phase_maps.items()
@@ -44,9 +38,8 @@ def fit_feature_maps(
         }
 
     def histograms(image: Any) -> _Counts:
-        grey = kept.pop(image) if image in kept else read(image)
         # One bin for each float16 covers any range, to 0.05% of the value.
-        maps = phase_values(grey, settings, magnitudes)
+        maps = phase_values(read(image), settings, magnitudes)
         bins = {column: each.astype(np.float16).view(np.uint16) for column, each in maps.items()}
         return {column: np.bincount(e.ravel(), minlength=2**16) for column, e in bins.items()}
 

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -40,10 +39,9 @@ LEAST_SIZE_TO_COMPARE = 64
 
 class Bmode(SourceKind):
     noun, suffixes, person_column = "image", SCAN_SUFFIXES, "patient"
-    options_type, on_unusable = BmodeOptions, "ask"
+    options_type, on_unusable, compares_pixels = BmodeOptions, "ask", True
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def set_up(self) -> None:
         recipe, options, previous = self.recipe, self.options, self.previous
         if options.no_patients and (options.patient_pattern or options.patient_column):
             raise InputError("--no-patients contradicts --patient-pattern and --patient-column.")

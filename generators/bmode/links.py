@@ -11,7 +11,7 @@ from ..readers.pictures import resize
 from ..source_kind import ParallelMap
 from ..sources.groups import Pair, group_by, join, pairs_sharing
 from ..sources.table import Assignment, Table
-from .scans import Scan, ScanReader, thumbnail
+from .scans import Scan, ScanReader
 
 Known = dict[int, int]
 """By its place in the table, the group of copies in which an earlier search put a line."""
@@ -34,12 +34,6 @@ def find_copies(
     table: Table, reference: list[StoredImage], known: Known, reader: ScanReader, each: ParallelMap
 ) -> list[Pair]:
     """The `reference` images are numbered after the table's lines."""
-    lost = [line for line in table if line.rows and line.is_active and line.item.data is None]
-    if lost and any(line.is_new for line in table):
-        raise InputError(
-            f"The sources lack {lost[0].file_and_part!r}, whose stored image is too small to be "
-            "searched for copies. Give the earlier files too."
-        )
     data = [*(line.item.data for line in table), *reference]
     images = [at for at, own in enumerate(data) if isinstance(own, Scan | StoredImage)]
 
@@ -57,9 +51,9 @@ def find_copies(
     equal = pairs_sharing([name] for name in (*names, *(image.name for image in reference)))
     pairs += [pair for pair in equal if pair[1] >= len(table)]
     # A withdrawn image may be gone, with only its thumbnail left in the key.
-    thumbnails = {at: thumbnail(line.item) for at, line in enumerate(table) if line.item.signature}
-    if gone := thumbnails.keys() - images:
-        pairs += [e for e in near_pairs(thumbnails, SAVED_AGAIN_GREY_LEVELS) if gone & set(e)]
+    if gone := {at for at, line in enumerate(table) if line.item.signature} - set(images):
+        near = near_pairs([line.item.signature for line in table], "u1", SAVED_AGAIN_GREY_LEVELS)
+        pairs += [pair for pair in near if gone & set(pair)]
     return pairs + pairs_sharing([row["duplicate_group"] for row in line.rows] for line in table)
 
 

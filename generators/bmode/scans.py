@@ -18,6 +18,7 @@ from .frames import Frame, as_grey, read_frames
 from .text_check import text_marks
 
 THUMBNAIL_SIDE = 16
+"""Of a signature: too coarse to show anyone, and kept when the image is saved again."""
 FINGERPRINT_DIGITS = 12
 DRAWN = "of flat tones, as a mask is, and the mask of no image"
 """Why a picture gives no row. Its item's `data` is then the share of its pixels that are marked."""
@@ -98,8 +99,3 @@ def scans_among(lines: Iterable[Assignment]) -> list[Assignment]:
 
 def pixels_digest(pixels: np.ndarray) -> str:
     return content_digest("{} {} ".format(*pixels.shape), pixels)
-
-
-def thumbnail(item: Item) -> np.ndarray:
-    """Its signature: too coarse to show anyone, and kept when the image is saved again."""
-    return np.frombuffer(item.signature, np.uint8).reshape(THUMBNAIL_SIDE, THUMBNAIL_SIDE)

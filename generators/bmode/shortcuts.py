@@ -7,7 +7,7 @@ import numpy as np
 from ...schemas.bmode import FOLDS
 from ..plan import Row
 from ..sources.table import Assignment
-from .scans import thumbnail
+from .scans import THUMBNAIL_SIDE
 
 _BINS = 8
 _PENALTY = 3.0
@@ -32,7 +32,7 @@ def measure_shortcuts(rows: Mapping[Assignment, Row]) -> Row | None:
         "size": _binned(np.column_stack([widths, heights, widths / heights])),
         "site": sites[:, None],
         "colour": np.digitize([[line.item.data.color_share] for line in rows], _COLOR_SHARES),
-        "margin": _binned(np.array([_margin(thumbnail(line.item)) for line in rows])),
+        "margin": _binned(np.array([_margin(line.item.signature) for line in rows])),
     }
     if not sites.any():
         del evidence["site"]
@@ -43,8 +43,9 @@ def measure_shortcuts(rows: Mapping[Assignment, Row]) -> Row | None:
     }
 
 
-def _margin(small: np.ndarray) -> np.ndarray:
+def _margin(thumbnail: bytes) -> np.ndarray:
     """The brightness along the outermost sixteenth of the image, in four stretches on each side."""
+    small = np.frombuffer(thumbnail, np.uint8).reshape(THUMBNAIL_SIDE, THUMBNAIL_SIDE)
     sides = np.array([small[0], small[-1], small[:, 0], small[:, -1]])
     return np.rint(sides.reshape(4, 4, -1).mean(axis=2).ravel())
 

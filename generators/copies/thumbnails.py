@@ -1,6 +1,6 @@
 """Finding small square arrays that are nearly equal, also if one is mirrored or turned."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -16,14 +16,16 @@ def poses(values: np.ndarray) -> Iterator[np.ndarray]:
     return (e[..., ::y, ::x] for e in (values, values.mT) for y in (1, -1) for x in (1, -1))
 
 
-def near_pairs(thumbnails: dict[int, np.ndarray], tolerance: float) -> list[Pair]:
-    """The pairs, by their keys, that in some pose differ nowhere by more than `tolerance`.
+def near_pairs(signatures: Sequence[bytes], dtype: str, tolerance: float) -> list[Pair]:
+    """The pairs of square thumbnails that in some pose differ nowhere by more than `tolerance`.
 
-    Where a thumbnail has little contrast, the difference must also be small beside that.
+    Where a thumbnail has little contrast, the difference must also be small beside that. An empty
+    signature is in no pair.
     """
-    if not thumbnails:
+    if not (keys := np.flatnonzero(list(map(len, signatures)))).size:
         return []
-    keys, stack = np.array(list(thumbnails)), np.array(list(thumbnails.values()), np.float32)
+    values = np.frombuffer(b"".join(signatures), dtype).astype(np.float32)
+    stack = values.reshape(len(keys), round((len(values) / len(keys)) ** 0.5), -1)
     limits = np.minimum(tolerance, np.ptp(stack, axis=(1, 2)) / 10)[:, None]
     tree = KDTree(stack.reshape(len(stack), -1))
     pairs: set[Pair] = set()

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from numpy.typing import NDArray
 from PIL import Image
 
 from ...schemas.columns import Column, arrow_schema
@@ -75,7 +74,7 @@ def _encodings(columns: Sequence[Column]) -> dict[str, Any]:
     }
 
 
-def _checked_statistics(numbers: NDArray[Any], column: Column) -> Statistics:
+def _checked_statistics(numbers: np.ndarray, column: Column) -> Statistics:
     """Summarise the numbers, and refuse any that `verify` would refuse."""
     if numbers.shape[1:] != column.shape:
         raise SonosetError(f"{column.name} has the shape {numbers.shape[1:]}, not {column.shape}.")
@@ -84,14 +83,14 @@ def _checked_statistics(numbers: NDArray[Any], column: Column) -> Statistics:
     return statistics_of(numbers)
 
 
-def _nested(numbers: NDArray[Any]) -> pa.Array:
+def _nested(numbers: np.ndarray) -> pa.Array:
     array = pa.array(numbers.reshape(-1))
     for length in reversed(numbers.shape[1:]):
         array = pa.FixedSizeListArray.from_arrays(array, length)
     return array
 
 
-def _png(pixels: NDArray[Any] | dict[str, bytes]) -> bytes:
+def _png(pixels: np.ndarray | dict[str, bytes]) -> bytes:
     if isinstance(pixels, dict):  # A cell that is copied from an earlier version.
         return pixels["bytes"]
     buffer = io.BytesIO()

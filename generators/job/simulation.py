@@ -7,7 +7,6 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from ... import solvers
@@ -86,7 +85,7 @@ class Simulation:
         """They are solved as they are stored, so that anyone can reproduce a row from that row."""
         return {each.name: np.asarray(row[each.name], np.float32) for each in self.properties}
 
-    def _with_results(self, row: Row, signals: NDArray[Any]) -> Row:
+    def _with_results(self, row: Row, signals: np.ndarray) -> Row:
         maps = self._maps(row)
         with naming(_names(row)):
             wavefields = self._wavefields(row.get("twin_id") or row["id"], maps)
@@ -118,7 +117,7 @@ def _names(*rows: Row) -> str:
     return "Row " + " or ".join(f"{row['id']}, from {row['source']}" for row in rows)
 
 
-def _thumbnail(values: NDArray[Any]) -> NDArray[np.uint8]:
+def _thumbnail(values: np.ndarray) -> np.ndarray:
     stretched = (values - values.min()) * (255 / (np.ptp(values) or 1))
     image = Image.fromarray(np.rint(stretched).astype(np.uint8))
     return np.asarray(image.resize((PREVIEW_SIZE, PREVIEW_SIZE), Image.Resampling.BOX))

@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...schemas.manifest import Statistics
 
 
-def statistics_of(numbers: NDArray[Any]) -> Statistics:
+def statistics_of(numbers: np.ndarray) -> Statistics:
     return Statistics(
         count=numbers.size,
         minimum=float(numbers.min()),

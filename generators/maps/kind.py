@@ -1,11 +1,10 @@
 """The dataset with one row for each of a user's own maps."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from ...schemas.errors import InputError
+from ...schemas import Acquisition, InputError
 from ...schemas.maps import map_columns
 from ...schemas.medium import SOUND_SPEED, properties_among
 from ..copies.thumbnails import near_pairs, poses
@@ -32,13 +31,16 @@ WHOLE_ROUNDING_M_S, DECIMAL_ROUNDING_M_S = 1.001, 0.051
 """How far a map may lie from its copy that was exported as whole numbers, or with decimals."""
 
 
-class StoredMap(NamedTuple):
+class StoredMap:
     """Where a map lies in its file, and what reading it has shown."""
 
-    stack: MapStack
-    ranges: tuple[tuple[float, float], ...]
-    is_water_outside: bool
-    rounding_m_s: float
+    def __init__(self, stack: MapStack, given: Medium, maps: Medium, scanner: Acquisition) -> None:
+        """`given` is as the file holds it, and `maps` on the grid."""
+        self.stack = stack
+        self.ranges = [(float(each.min()), float(each.max())) for each in maps.values()]
+        self.is_water_outside = is_water(maps, ~scanner.region.mask(), scanner)
+        has_decimals = (given[SOUND_SPEED] % 1).any()
+        self.rounding_m_s = DECIMAL_ROUNDING_M_S if has_decimals else WHOLE_ROUNDING_M_S
 
 
 class Maps(SourceKind):
@@ -66,12 +68,7 @@ class Maps(SourceKind):
             maps = checked_on_grid(stack.name + part, given, stack.pixel_size_mm, acquisition)
         except InputError as error:
             return Item(part=part, depth=index, omitted="not a valid map", problem=str(error))
-        facts = StoredMap(
-            stack,
-            tuple((float(each.min()), float(each.max())) for each in maps.values()),
-            is_water(maps, ~acquisition.region.mask(), acquisition),
-            DECIMAL_ROUNDING_M_S if (given[SOUND_SPEED] % 1).any() else WHOLE_ROUNDING_M_S,
-        )
+        facts = StoredMap(stack, given, maps, acquisition)
         digest, signature = content_digest("", *maps.values()), _signature(maps[SOUND_SPEED])
         return Item(digest, part, signature=signature, depth=index, data=facts)
 
@@ -107,12 +104,7 @@ class Maps(SourceKind):
             limit = min(max(table[at].item.data.rounding_m_s for at in pair), np.ptp(first) / 10)
             return any(np.abs(posed - second).max() <= limit for posed in poses(first))
 
-        thumbnails = {
-            index: np.frombuffer(line.item.signature, "<f4").reshape(THUMBNAIL_SIDE, -1)
-            for index, line in enumerate(table)
-            if line.item.signature
-        }
-        suspects = near_pairs(thumbnails, WHOLE_ROUNDING_M_S)
+        suspects = near_pairs([line.item.signature for line in table], "<f4", WHOLE_ROUNDING_M_S)
         found = each(are_copies, suspects, "Comparing maps")
         return [pair for pair, is_copy in zip(suspects, found, strict=True) if is_copy]
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -34,8 +33,7 @@ class Phantoms(SourceKind):
     noun, keeps_copies = "volume", False
     suffixes = (*READERS, *HDF5_SUFFIXES, ".npy", *PACKED_SUFFIXES, *PICTURE_SUFFIXES, ".dat")
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def set_up(self) -> None:
         self._on_disk = [each for each in self.sources if str(each) != SYNTHETIC or each.exists()]
         # Procedural breasts come in no order, and so a small dataset is the start of a large one.
         self.keeps_order = not self._on_disk

@@ -15,7 +15,6 @@ from ..sources.rows import Slot
 from .drawing import SectionOnGrid
 from .draws import quantile, texture, value_range
 from .lesions import Lesion, draw_lesion
-from .section import code_names
 from .synthetic import SyntheticBreast, SyntheticSection
 
 TissueValues = dict[Property, dict[str, float]]
@@ -52,7 +51,7 @@ class Anatomy(NamedTuple):
 
 class PhantomRows:
     def __init__(self, recipe: PhantomsRecipe) -> None:
-        self.recipe, self._tissues, self._names = recipe, recipe.all_tissues, code_names(recipe)
+        self.recipe, self._tissues, self._names = recipe, recipe.all_tissues, recipe.code_names
         self.ranges = {quantity: value_range(recipe, quantity) for quantity in recipe.properties}
         self.tissue_means = {
             tissue_column_name(name, quantity): tissue.distribution(quantity).mean

@@ -23,15 +23,10 @@ WATER, CHEST, FAT, SKIN, TUMOR = map(_FIRST_NAMES.index, ("water", "chest", "fat
 MEASURING_PIXELS = 64
 
 
-def code_names(recipe: PhantomsRecipe) -> tuple[str, ...]:
-    """The role or tissue of each code."""
-    return (*ROLES, *recipe.all_tissues)
-
-
 def code_table(table: dict[int, str], recipe: PhantomsRecipe) -> Codes:
     """The code of each label of this table. Negative labels index it from its end."""
     codes = np.zeros(MAX_LABEL - MIN_LABEL + 1, dtype=np.uint8)
-    codes[list(table)] = [code_names(recipe).index(each) for each in table.values()]
+    codes[list(table)] = [recipe.code_names.index(each) for each in table.values()]
     return codes
 
 

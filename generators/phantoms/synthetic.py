@@ -14,7 +14,6 @@ from ..plan import digest, seeded_rng
 from ..readers.listing import SourceFile
 from ..sources.shares import apportion, split_shares
 from ..sources.table import Item
-from .section import code_names
 
 SYNTHETIC = "synthetic"
 DEFAULT_BREASTS = 200
@@ -45,7 +44,7 @@ class SyntheticSection:
         self.node_spacing = acquisition.spacing_m * 1e3 if recipe.keeps_true_size else filling
         """The distance in mm, within the breast, from one node to the next."""
         shares = breast.section(depth_mm, self.node_spacing, acquisition.grid_size)
-        self.shares = {code_names(recipe).index(tissue): own for tissue, own in shares.items()}
+        self.shares = {recipe.code_names.index(tissue): own for tissue, own in shares.items()}
         """Each tissue's share of each node, by its code."""
 
     def draw(self, values: np.ndarray) -> np.ndarray:

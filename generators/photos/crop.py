@@ -3,10 +3,9 @@
 import hashlib
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from ...schemas.photos import PhotosRecipe
@@ -38,7 +37,7 @@ class CroppedDisc(NamedTuple):
     """A crop that has some contrast, and the red channel at each node of the region."""
 
     crop: Crop
-    red: NDArray[Any]
+    red: np.ndarray
 
 
 class PhotoFile:

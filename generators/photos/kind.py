@@ -3,7 +3,6 @@
 import math
 import posixpath
 from collections import Counter
-from typing import Any
 
 from ...schemas.photos import photo_columns
 from ...schemas.recipe import SPLITS
@@ -31,8 +30,7 @@ class Photos(SourceKind):
     # Pillow cannot decode HEIC. Such photos are listed all the same, so that they are named.
     suffixes = (*IMAGE_SUFFIXES, ".heic", ".heif")
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def set_up(self) -> None:
         self._maker = RowMaker(self.recipe)
         self._shares = split_shares(self.recipe.validation_fraction, self.recipe.test_fraction)
         self._thumbnails: dict[str, bytes] = {}

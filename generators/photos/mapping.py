@@ -1,17 +1,17 @@
 """From a photo to a row: the crop, the contrast, and the map of sound speeds."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from ...schemas import InputError, PhotosRecipe
+from ...schemas.errors import InputError, naming
+from ...schemas.photos import PhotosRecipe
 from ..plan import Row, seeded_rng
 from ..readers.listing import SourceFile
+from ..readers.pictures import keeping_images
 from .crop import CroppedDisc, Cropper, PhotoFile
-
-MAX_DECODED_BYTES = 96 * 2**20
-"""Of the red channels that a rank keeps, for photos that make several rows."""
 
 
 class Photo(NamedTuple):
@@ -25,8 +25,7 @@ class RowMaker:
     def __init__(self, recipe: PhotosRecipe) -> None:
         self._recipe, self.cropper = recipe, Cropper(recipe)
         self._water, self._inside = recipe.acquisition.water_map(), recipe.acquisition.region.mask()
-        self._decoded: dict[tuple[str, int], Image.Image] = {}
-        self._room = MAX_DECODED_BYTES
+        self._read_repeated = keeping_images(_read_red)
 
     def row(self, file: SourceFile, photo: Photo, repeat: tuple[str | int, ...]) -> Row:
         """`repeat` seeds a further row of the photo. The photo's own bytes seed its first row."""
@@ -42,17 +41,7 @@ class RowMaker:
         return {"sound_speed": speed, "scale": scale, "offset_m_s": offset, **disc.crop._asdict()}
 
     def _cut(self, file: SourceFile, photo: Photo, repeat: tuple[str | int, ...]) -> CroppedDisc:
-        def red(reduction: int) -> Image.Image:
-            if (key := (photo.sha256, reduction)) in self._decoded:
-                return self._decoded[key]
-            channel = _open_unchanged(file, photo.sha256).red(reduction)
-            size_bytes = channel.width * channel.height * (4 if channel.mode == "F" else 1)
-            # Photos come round in turn, so evicting the oldest would evict the next one needed.
-            if repeat and size_bytes <= self._room:
-                self._room -= size_bytes
-                self._decoded[key] = channel
-            return channel
-
+        red = functools.partial(self._read_repeated if repeat else _read_red, file, photo.sha256)
         own = self.cropper.attempts(photo.size, *repeat) if repeat else ()
         # Inspecting the photo has shown that one of the first row's crops has contrast.
         first = self.cropper.attempts(photo.size, photo.sha256)
@@ -61,12 +50,8 @@ class RowMaker:
         return disc
 
 
-def _open_unchanged(file: SourceFile, sha256: str) -> PhotoFile:
-    try:
-        if (opened := PhotoFile(file)).sha256 == sha256:
-            return opened
-        raise InputError("changed")
-    except InputError as error:
-        raise InputError(
-            f"Since the run began, {file.path} is {error}. Restore it, and run the command again."
-        ) from error
+def _read_red(file: SourceFile, sha256: str, reduction: int) -> Image.Image:
+    with naming(f"Restore {file.path}, which is not as it was when the run began"):
+        if (opened := PhotoFile(file)).sha256 != sha256:
+            raise InputError("its bytes have changed")
+        return opened.red(reduction)

@@ -124,8 +124,6 @@ def _holds_dataset(folder: Path) -> bool:
 
 def portable_name(name: str) -> str:
     """The name as composed Unicode: macOS decomposes accents, and Linux allows any bytes."""
-    if name.isascii():
-        return name
     return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="backslashreplace"))
 
 

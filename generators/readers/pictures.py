@@ -1,8 +1,10 @@
 """Image files, decoded to the picture that a person sees."""
 
 import io
+from collections.abc import Callable
 
 import numpy as np
+from cachetools import RRCache, cached
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from .zips import UnreadableFile, unreadable_as
@@ -11,6 +13,7 @@ MAX_PIXELS = 64_000_000
 DIMMEST_DEEP_PEAK = 16
 """On 0 to 255: the most that 12-bit values reach in a file of 16 bits."""
 
+MAX_KEPT_BYTES = 96 * 2**20
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".bmp", ".gif"),
     *(".webp", ".avif", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm"),
@@ -52,6 +55,15 @@ def resize(values: np.ndarray, height: int, width: int) -> np.ndarray:
     """Bilinear, with antialiasing, in float32. It never leaves the range of its input."""
     image = Image.fromarray(values.astype(np.float32))
     return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))
+
+
+def keeping_images(read: Callable) -> Callable:
+    """`read`, with a cache for images that are wanted again and again, in the same order.
+
+    The newest image makes room, since the oldest is the next one to be needed.
+    """
+    cache: RRCache = RRCache(MAX_KEPT_BYTES, lambda keys: keys[-1], lambda e: np.asarray(e).nbytes)
+    return cached(cache)(read)
 
 
 def check_size(width: int, height: int) -> None:

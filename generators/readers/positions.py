@@ -1,8 +1,6 @@
 """The positions of a scanner's elements, from a table or an array."""
 
-import contextlib
 import itertools
-import math
 import re
 from pathlib import Path
 
@@ -14,6 +12,7 @@ from ...schemas.text import open_text, printable_line
 from .arrays import ARRAY_SUFFIXES, list_arrays, the_only
 from .listing import SourceFile
 from .tables import heading_key, read_headings, read_table
+from .zips import unreadable_as
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "": 1.0}
 MAX_REACH_M = 1.0
@@ -110,7 +109,5 @@ def _bare_numbers(path: Path) -> np.ndarray:
 
 
 def _length(cell: str, path: Path, line: int) -> float:
-    with contextlib.suppress(ValueError):
-        if math.isfinite(length := float(cell.replace("−", "-").replace(",", "."))):
-            return length
-    raise InputError(f"{path}, line {line}: the coordinate {cell!r} is not a number.")
+    with unreadable_as(f"{path}, line {line}: the coordinate {cell!r} is not a number."):
+        return float(np.asarray_chkfinite(cell.replace("−", "-").replace(",", "."), float))

@@ -9,7 +9,7 @@ from ...schemas.errors import InputError
 from ..readers.cells import identifier, is_error_cell
 from ..readers.tables import Headings, heading_key
 from ..sources.key import unescaped
-from ..sources.people import NOT_GIVEN, header_keys, person_keys, word_key
+from ..sources.people import BLANK, NOT_GIVEN, header_keys, person_keys, word_key
 from ..sources.table import CELLS, NO_LESION, UNANNOTATED, UNKNOWN
 from .conventions import USUAL_CLASSES, named_split
 
@@ -37,7 +37,7 @@ HEADINGS = {
 """For each column, the headings that it is known by, best first."""
 
 MASK_WORD = re.compile(r"mask|label|seg|annot|(?<![a-z])gt(?![a-z])", re.IGNORECASE)
-_NO_LABEL = {"", "na", "n/a", "nan", "null", "unlabeled", "-", "–", "—", "?"}
+_NO_LABEL = BLANK | {"unlabeled"}
 _DITTO = {'"', "''", "”", "〃", "^", "ditto", "same", "as above"}
 _MASK_CELLS = dict.fromkeys(NOT_GIVEN, "") | {NO_LESION: NO_LESION, UNANNOTATED: UNANNOTATED}
 _TWO_PEOPLE = "{}: two people under {!r} share one {!r}. Rename the column that names no person."

@@ -3,9 +3,8 @@
 import re
 import unicodedata
 
-NOT_GIVEN = frozenset(
-    {"", "na", "n/a", "nan", "null", "-", "–", "—", "?", "none", "unknown", "notavailable"}
-)
+BLANK = frozenset({"", "na", "n/a", "nan", "null", "-", "–", "—", "?"})
+NOT_GIVEN = BLANK | {"none", "unknown", "notavailable"}
 _SIDE_OR_VISIT = re.compile(
     r"(?<=\d)(?:[\s_.-]*(?:[lr]t?|left|right|pre|post|(?:visit|session|ses|v)[\s_.-]*\d+))+$"
 )

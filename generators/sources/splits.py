@@ -86,9 +86,8 @@ def assign(table: Table, splitting: Splitting, recipe: Any) -> int:
     links = [*people, *pairs_sharing((each.copy_group + 1, each.group) for each in table)]
     leaks = 0 if unit == "slice" else _check_kept_rows(table, people)
     groups = _inherit_places(table, [] if unit == "slice" else links, splitting.keeps_given)
-    given = [_given_split(group) if splitting.keeps_given else "" for group in groups]
     deal = _deal_folds if splitting.has_folds else _deal_shares
-    places = deal(groups, given, table, splitting, recipe)
+    places = deal(groups, table, splitting, recipe)
     for group, place in zip(groups, places, strict=True):
         for each in group:
             each.split, each.fold = place
@@ -151,9 +150,9 @@ def _inherit_places(table: Table, links: Sequence[Pair], keeps_given: bool) -> l
     return groups
 
 
-def _given_split(group: Table) -> str:
+def _given_split(group: Table, way: Splitting) -> str:
     """The split that the user gives a group, or "" for none."""
-    lines = {each.source.split: each for each in group if each.source.split}
+    lines = {each.source.split: each for each in group if each.source.split and way.keeps_given}
     if len(lines) > 1:
         places = [f"{each.source.file.name!r} in {split}" for split, each in lines.items()]
         raise InputError(
@@ -163,10 +162,9 @@ def _given_split(group: Table) -> str:
     return next(iter(lines), "")
 
 
-def _deal_shares(
-    groups: list[Group], given: list[str], table: Table, way: Splitting, recipe: Any
-) -> list[Place]:
+def _deal_shares(groups: list[Group], table: Table, way: Splitting, recipe: Any) -> list[Place]:
     """Each group's split. In a sample of the files, it does not depend on the other groups."""
+    given = [_given_split(group, way) for group in groups]
     shares = split_shares(recipe.validation_fraction, recipe.test_fraction)
     # Groups are dealt by their content, so that renaming files moves none.
     items = (min(group, key=lambda each: not each.item.signature).item for group in groups)
@@ -180,9 +178,7 @@ def _deal_shares(
     return [(split or dealt[name], None) for name, split in zip(names, given, strict=True)]
 
 
-def _deal_folds(
-    groups: list[Group], given: list[str], table: Table, way: Splitting, recipe: Any
-) -> list[Place]:
+def _deal_folds(groups: list[Group], table: Table, way: Splitting, recipe: Any) -> list[Place]:
     number = {label: at for at, label in enumerate(sorted({e.source.label for e in table}))}
 
     def class_counts(lines: Iterable[Assignment]) -> np.ndarray:
@@ -190,7 +186,7 @@ def _deal_folds(
 
     held = group_by((each for each in table if each.is_active), lambda each: each.fold)
     filled = np.array([class_counts(held[fold]) for fold in range(FOLDS)])
-    allowed = [SPLIT_FOLDS.get(split, range(FOLDS)) for split in given]
+    allowed = [SPLIT_FOLDS.get(_given_split(group, way), range(FOLDS)) for group in groups]
     counts = np.reshape([class_counts(group) for group in groups], (-1, len(number)))
     folds = stratified_folds(counts, filled, allowed, seeded_rng(recipe.seed, "folds"))
     return [(way.only_split or FOLD_SPLITS[fold], fold) for fold in folds]

@@ -96,10 +96,10 @@ class World:
         if self.comm and self.comm.iprobe(tag=_FAILURE_TAG):
             raise _Stopped
 
-    def wait_for_all(self, meanwhile: Callable[[], object] = lambda: None) -> None:
+    def wait_for_all(self) -> None:
         """A barrier that sleeps. MPI's own busy-waits, which slows ranks that share a core."""
         if self.comm:
-            _sleep_until_complete(self.comm.Ibarrier(), self.comm, meanwhile)
+            _sleep_until_complete(self.comm.Ibarrier(), self.comm)
 
     def gather(self, work: Callable[[], Result]) -> list[Result]:
         """Run `work` on every rank. Rank 0 gets all results in order, and the others get `[]`."""
@@ -133,14 +133,11 @@ class World:
         return value if self.is_root else received
 
 
-def _sleep_until_complete(
-    request: "MPI.Request", comm: "MPI.Intracomm", meanwhile: Callable[[], object] = lambda: None
-) -> None:
+def _sleep_until_complete(request: "MPI.Request", comm: "MPI.Intracomm") -> None:
     """Also receive any notices of failure, since their senders wait for that."""
     while not request.Test():
         while notice := comm.improbe(tag=_FAILURE_TAG):
             notice.recv()
-        meanwhile()
         time.sleep(POLL_SECONDS)
 
 

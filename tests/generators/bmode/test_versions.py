@@ -281,7 +281,7 @@ def test_a_released_dataset_without_its_files_is_extended_only_without_their_row
     recipe, first = open_dataset(STORED / "bmode").recipe, "normal/normal (6).png"
     save(source / first, (STORED / "first-test-image.png").read_bytes())
     write_scans(source, ["benign/new 1.png"])
-    with pytest.raises(InputError, match="Give the earlier files"):
+    with pytest.raises(InputError, match="lack 17 items"):
         generate(recipe, source, tmp_path / "out", extend=STORED / "bmode")
     others = sorted(old.keys() - {first})
     generate(recipe, source, tmp_path / "out", extend=STORED / "bmode", exclude=others)

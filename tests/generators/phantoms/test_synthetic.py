@@ -10,7 +10,6 @@ import pytest
 from sonoset.cards import generate, verify
 from sonoset.cards.publishing.licences import check_may_be_public
 from sonoset.generators.phantoms import write_synthetic_breasts
-from sonoset.generators.phantoms.section import code_names
 from sonoset.schemas import InputError, PhantomsRecipe, load_recipe
 from support.commands import sonoset
 from support.folders import checksums
@@ -52,7 +51,7 @@ def test_a_number_of_breasts_gives_several_sections_of_each_in_one_split():
 def test_a_rows_columns_describe_its_map():
     settings = {"class_shares": {"dense": 1}, "lesions": {"rate": 1, "type_shares": {"cyst": 1}}}
     own = recipe(synthetic=settings, tissue_map=True)
-    names, inside = code_names(own), own.acquisition.region.mask()
+    names, inside = own.code_names, own.acquisition.region.mask()
     for row in (row for rows in version(own, "synthetic").rows.values() for row in rows):
         speed, tissue = row["sound_speed"], np.take(names, row["tissue"])
         assert (row["density_class"], row["lesion_type"], row["has_tumor"]) == (

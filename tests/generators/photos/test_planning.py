@@ -10,8 +10,9 @@ from scipy import ndimage
 
 from sonoset.generators import scanning
 from sonoset.generators.kinds import plan_rows
-from sonoset.generators.photos import kind, mapping
+from sonoset.generators.photos import kind
 from sonoset.generators.photos.crop import Crop, Cropper
+from sonoset.generators.readers import pictures
 from sonoset.schemas import Acquisition, InputError
 from support.geometry import ARC, FACING_LINES
 from support.photos import picture, tiny_recipe, write_photos
@@ -170,7 +171,7 @@ def test_counts_default_to_a_row_for_each_photo(photo_folder):
 def test_what_is_kept_in_memory_changes_no_row(photo_folder, monkeypatch):
     _, cached = planned(photo_folder, train=40)
     monkeypatch.setattr(kind, "MOST_KEPT_CROP_BYTES", 0)
-    monkeypatch.setattr(mapping, "MAX_DECODED_BYTES", 0)
+    monkeypatch.setattr(pictures, "MAX_KEPT_BYTES", 0)
     np.testing.assert_equal(planned(photo_folder, train=40)[1], cached)
 
 
