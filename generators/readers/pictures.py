@@ -46,7 +46,6 @@ def decode_picture(data: bytes, shrink: float = 1, background: str = "white") ->
     with unreadable_as("damaged"):
         if shrink >= 2:
             image.draft(None, (int(image.width / shrink) or 1, int(image.height / shrink) or 1))
-        image.load()
         ImageOps.exif_transpose(image, in_place=True)
         return as_seen(image, background)
 
@@ -99,9 +98,7 @@ def as_seen(image: Image.Image, background: str) -> Image.Image:
         # CMYK values are converted by the embedded ICC profile, as a viewer does.
         screen = ImageCms.createProfile("sRGB")
         return ImageCms.buildTransform(io.BytesIO(profile), screen, "CMYK", "RGB").apply(image)
-    if image.mode in ("L", "RGB"):
-        return image
-    return image.convert("L" if image.mode == "1" else "RGB")
+    return image.convert("L" if image.mode in ("1", "L") else "RGB")
 
 
 def _deep_grey(image: Image.Image) -> Image.Image:
