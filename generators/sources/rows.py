@@ -1,9 +1,8 @@
 """How many rows each split has, and which item each row shows."""
 
+import itertools
 from collections.abc import Mapping
 from typing import NamedTuple
-
-import numpy as np
 
 from ...schemas.recipe import SPLITS
 from ..previous import Previous
@@ -37,7 +36,8 @@ class RowPlan:
         self.candidates = {s: [e for e in active[s] if e.status is Status.USED] for s in SPLITS}
         self.first_new = {split: previous.next_index(split) if previous else 0 for split in SPLITS}
         self._kept: dict[tuple[str, int], Slot] = {}
-        self._new: dict[str, np.ndarray] = {}
+        self._new: dict[str, list[Assignment]] = {}
+        """The item of each new row."""
         self.unused = {s: sum(not e.rows for e in self.candidates[s]) for s in SPLITS}
         """How many of each split's items had no row in the earlier version."""
         self.missing: dict[str, int] = {}
@@ -47,21 +47,18 @@ class RowPlan:
                 for place, row in enumerate(each.rows):
                     number = int(row["id"].rpartition("-")[2])
                     self._kept[split, number] = Slot(split, number, each, place > 0)
-            uses = np.array([len(each.rows) for each in lines], np.int64)
             kept, count = sum(len(each.rows) for each in active[split]), wanted[split]
             # A count below the kept rows stays as it is, for the job to refuse.
             new = self.unused[split] if count is None else count - kept
             self.missing[split] = max(0, new - self.unused[split])
-            first_rounds = [np.flatnonzero(uses <= n) for n in range(uses.max(initial=0))]
-            later = np.resize(np.arange(len(lines)), max(0, new) if lines else 0)
-            self._new[split] = np.concatenate([*first_rounds, later])[: max(0, new)]
+            rounds = (each for n in itertools.count() for each in lines if len(each.rows) <= n)
+            self._new[split] = list(itertools.islice(rounds, max(0, new) if lines else 0))
             self.counts[split] = kept + min(new, len(self._new[split]))
 
     def slot(self, split: str, number: int) -> Slot:
         if (place := number - self.first_new[split]) < 0:
             return self._kept[split, number]
-        line = self.candidates[split][self._new[split][place]]
-        return Slot(split, number, line, bool(line.rows) or place >= self.unused[split])
+        return Slot(split, number, self._new[split][place], place >= self.unused[split])
 
     def numbers(self, split: str) -> list[int]:
         """The numbers of the split's rows, the kept ones first."""
@@ -70,5 +67,5 @@ class RowPlan:
 
     def shown(self) -> list[Assignment]:
         """The items that have rows."""
-        new = (self.candidates[s][at] for s in SPLITS for at in np.unique(self._new[s]).tolist())
-        return list(dict.fromkeys([*(slot.line for slot in self._kept.values()), *new]))
+        kept = (slot.line for slot in self._kept.values())
+        return list(dict.fromkeys(itertools.chain(kept, *self._new.values())))
