@@ -108,14 +108,13 @@ def _place(each: Assignment) -> Place:
 
 def _check_kept_rows(table: Table, people: Sequence[Pair]) -> int:
     """Refuse corrections that show one person or one picture in two splits."""
-    kept = [index for index, each in enumerate(table) if each.rows and each.is_active]
-    among_kept = set(kept)
-    person = join(len(table), (pair for pair in people if pair[1] in among_kept))
+    kept = {index: each for index, each in enumerate(table) if each.rows and each.is_active}
+    person = join(len(table), (pair for pair in people if pair[1] in kept))
     leaks = 0
-    for noun, key in (("person", person.__getitem__), ("picture", lambda i: table[i].copy_group)):
+    for noun, key in (("person", person.__getitem__), ("picture", lambda i: kept[i].copy_group)):
         for members in group_by(kept, key).values():
-            lines = list({_place(table[index]): table[index] for index in members}.values())
-            if len(lines) > 1 and (noun == "person" or any(table[i].is_corrected for i in members)):
+            lines = list({_place(kept[index]): kept[index] for index in members}.values())
+            if len(lines) > 1 and (noun == "person" or any(kept[i].is_corrected for i in members)):
                 first, second = (each.file_and_part or each.name for each in lines[:2])
                 raise InputError(
                     f"{first!r} and {second!r} are one {noun}, and the earlier version has them in "
