@@ -23,32 +23,28 @@ Entry = tuple[str, ...]
 """A photo's cells, in the order of HEADINGS."""
 
 
-def in_seeded_order(listing: Path, seed: int, batch: int) -> Iterator[Entry]:
-    """Every photo once, in an order that follows from the seed and the ids alone.
+def in_seeded_order(listing: Path, seed: int, most: int) -> list[Entry]:
+    """The first photos, each once, in an order that follows from the seed and the ids alone.
 
-    Only `batch` rows are held: when they run out, the table is read again for the next ones.
+    Only the first `most` rows in that order are held, and never the whole table.
     """
-    last = b""
-    while ranked := heapq.nsmallest(batch, _ranked(listing, seed, after=last)):
-        for _, repeats in itertools.groupby(ranked, key=lambda each: each[0]):
-            last, entry = next(repeats)
-            yield entry
+    ranked = heapq.nsmallest(most, _ranked(listing, seed))
+    return [next(repeats)[1] for _, repeats in itertools.groupby(ranked, key=lambda each: each[0])]
 
 
-def _ranked(listing: Path, seed: int, after: bytes) -> Iterator[tuple[bytes, Entry]]:
+def _ranked(listing: Path, seed: int) -> Iterator[tuple[bytes, Entry]]:
     required = {name: [name] for name in _CREDIT}
     optional = {name: [name] for name in HEADINGS if name not in _CREDIT}
     for _, row in read_table(listing, required, optional):
         # The id becomes part of a path and a URL, so malformed ones are skipped.
         if OPEN_IMAGES.names.fullmatch(row["ImageID"]):
             rank = hashlib.sha256(f"{seed} {row['ImageID']}".encode()).digest()
-            if rank > after:
-                yield rank, tuple(map(row.__getitem__, HEADINGS))
+            yield rank, tuple(map(row.__getitem__, HEADINGS))
 
 
 def add_credits(table: Path, entries: Iterable[Entry]) -> None:
     """Append the rows that `table` lacks, atomically. Its existing rows are not rewritten."""
-    lacking, heading = {entry[0]: entry for entry in entries}, ",".join(HEADINGS)
+    heading = ",".join(HEADINGS)
     if not table.exists():
         write_atomically(table, heading.encode())
     with table.open(encoding="utf-8-sig", errors="replace") as stream:
@@ -57,8 +53,7 @@ def add_credits(table: Path, entries: Iterable[Entry]) -> None:
                 f"{table} does not start with Open Images' own headings, so no rows can be added "
                 "to it. Move it away, or fetch into another folder."
             )
-    for _, row in read_table(table, {"ImageID": ["ImageID"]}):
-        lacking.pop(row["ImageID"], None)
-    if lacking:
-        csv.writer(rows := io.StringIO()).writerows(lacking.values())
+    credited = {row["ImageID"] for _, row in read_table(table, {"ImageID": ["ImageID"]})}
+    if lacking := [entry for entry in entries if entry[0] not in credited]:
+        csv.writer(rows := io.StringIO()).writerows(lacking)
         write_atomically(table, table.read_bytes().rstrip() + f"\r\n{rows.getvalue()}".encode())

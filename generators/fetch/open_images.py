@@ -1,7 +1,5 @@
 """Photos from Open Images with their attribution, in the layout of FiftyOne's zoo."""
 
-import itertools
-from collections.abc import Iterator
 from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -91,7 +89,7 @@ def fetch_open_images(
         progress.note(f"Choosing {count:,} photos from the list.")
         candidates = _candidates(listing, listing_url, seed, count)
         # No more are requested than are still needed, so the order of the replies has no effect.
-        while entries := list(itertools.islice(candidates, count - found)):
+        while entries := candidates[found + counts["missing"] : count + counts["missing"]]:
             # The credits come first, so that no kill leaves a photo without its own.
             add_credits(folder / "metadata" / "image_ids.csv", entries)
             progress.start("Fetching photos", count, found)
@@ -109,9 +107,10 @@ def fetch_open_images(
     return Fetched(**counts, others=sum(1 for _ in folder.glob("data/*.jpg")) - count)
 
 
-def _candidates(listing: Path, url: str, seed: int, count: int) -> Iterator[Entry]:
+def _candidates(listing: Path, url: str, seed: int, count: int) -> list[Entry]:
+    """All that a run can ask for: `count` photos, and as many missing ones as it tolerates."""
     try:
-        yield from in_seeded_order(listing, seed, batch=count + count // 10 + 1000)
+        return in_seeded_order(listing, seed, most=2 * count + MAX_MISSING_LEAD)
     except InputError as error:
         listing.unlink()
         raise InputError(str(error).replace(str(listing), url)) from error

@@ -12,7 +12,12 @@ import pytest
 from sonoset.cards import generate
 from sonoset.generators.fetch import downloads as fetch_http
 from sonoset.generators.fetch.catalogue import in_seeded_order
-from sonoset.generators.fetch.open_images import WORK_FOLDER, Fetched, fetch_open_images
+from sonoset.generators.fetch.open_images import (
+    MAX_MISSING_LEAD,
+    WORK_FOLDER,
+    Fetched,
+    fetch_open_images,
+)
 from sonoset.schemas.errors import InputError, SonosetError
 from support.commands import command_line, sonoset
 from support.folders import rows_by_split
@@ -194,18 +199,26 @@ def test_bad_options_are_refused_before_any_request(source, tmp_path, options):
     assert not source.requests
 
 
-def test_the_order_is_the_same_in_small_batches(tmp_path):
+def test_a_run_finishes_with_as_many_missing_photos_as_it_tolerates(source, tmp_path):
+    ids = order(source.ids)
+    source.missing = set(ids[4 : 8 + MAX_MISSING_LEAD])
+    fetched = fetch_open_images(5, tmp_path, workers=1, **source.urls)
+    assert fetched.missing == len(source.missing)
+    assert_holds(tmp_path, [*ids[:4], ids[8 + MAX_MISSING_LEAD]])
+
+
+def test_repeated_rows_do_not_change_the_order(tmp_path):
     ids = image_ids(50)
     (tmp_path / "list.csv").write_bytes(listing_bytes(ids + ids[:20]))
-    assert [entry[0] for entry in in_seeded_order(tmp_path / "list.csv", 0, 7)] == order(ids)
+    assert [entry[0] for entry in in_seeded_order(tmp_path / "list.csv", 0, 70)] == order(ids)
 
 
 def test_the_list_is_never_held_in_memory(tmp_path):
     size = (tmp_path / "list.csv").write_bytes(listing_bytes(image_ids(30_000)))
-    next(in_seeded_order(tmp_path / "list.csv", 0, 100))  # Imports are not counted.
+    in_seeded_order(tmp_path / "list.csv", 0, 100)  # Imports are not counted.
     tracemalloc.start()
     try:
-        next(in_seeded_order(tmp_path / "list.csv", 0, 100))
+        in_seeded_order(tmp_path / "list.csv", 0, 100)
         assert tracemalloc.get_traced_memory()[1] < size / 2
     finally:
         tracemalloc.stop()
