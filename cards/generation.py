@@ -60,7 +60,7 @@ def generate(
     folder = OutputFolder(Path(out).expanduser())
     with threadpool_limits(1):
         job = _prepare(recipe, sources, folder, world, ranks_per_solve=ranks_per_solve, **options)
-        workspace = claim_folder(job, folder)
+        claimed = world.on_root(lambda: claim_folder(job, folder))
         if job.plan.key:
             key = world.on_root(lambda: write_private(key_path(folder.path), job.plan.key))
             world.progress.note(f"The key to the opaque names is {key}. Keep it private.")
@@ -68,13 +68,13 @@ def generate(
             path = beside(folder.path, suffix)
             world.on_root(functools.partial(write_private, path, content))
             world.progress.note(f"Look at {path} before you publish. Keep it private.")
-        if workspace is None:
-            manifest = check_complete(folder, world)
+        if isinstance(claimed, Manifest):
+            check_complete(claimed, folder, world)
             world.progress.note(f"{folder.path} holds this dataset already.")
-            return manifest
-        with workspace.explaining_loss():
-            manifest = write_shards(job, workspace)
-            return world.on_root(lambda: _finish(job, manifest, workspace, folder))
+            return claimed
+        with claimed.explaining_loss():
+            manifest = write_shards(job, claimed)
+            return world.on_root(lambda: _finish(job, manifest, claimed, folder))
 
 
 def forecast(

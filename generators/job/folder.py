@@ -73,8 +73,8 @@ class OutputFolder:
         if changes := describe_changes(held.recipe, recipe):
             raise InputError(f"{self.path} was made with another recipe: {changes}. {START_AFRESH}")
 
-    def claim(self, wanted: Identity) -> Workspace | None:
-        """Take the folder, with all that earlier runs finished. None if it is complete."""
+    def claim(self, wanted: Identity) -> Workspace | Manifest:
+        """Take the folder, with all that earlier runs finished. If complete, give its manifest."""
         run = f"run-{secrets.token_hex(8)}"
         if self.identity() is None:
             self._create_job(wanted, run)
@@ -85,7 +85,7 @@ class OutputFolder:
             move(next(self._job.glob("run-*")), self._job / run)
         if (self._job / "finished").exists() or self.manifest():
             self._move_into_place()
-            return None
+            return read_manifest(self.path / MANIFEST_NAME)
         if not (self._job / run).exists():
             raise SonosetError(f"Another job has just taken {self.path}, so this one stops.")
         return Workspace(self._job / run)

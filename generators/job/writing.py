@@ -1,4 +1,4 @@
-"""Writing a job's unfinished shards. Call each function on every rank."""
+"""Writing a job's unfinished shards."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -16,29 +16,25 @@ from .statistics import merge_statistics
 from .workspace import FinishedShard, Workspace
 
 
-def claim_folder(job: Job, folder: OutputFolder) -> Workspace | None:
-    """Take the folder for this job, or return None if it is finished."""
-    world = job.team.world
-    if not world.on_root(folder.identity):
-        world.on_root(lambda: check_disk(job, folder.path))
-    return world.on_root(lambda: folder.claim(job.identity()))
+def claim_folder(job: Job, folder: OutputFolder) -> Workspace | Manifest:
+    """Take the folder for this job, or return its manifest if it is finished. Call on rank 0."""
+    if not folder.identity():
+        check_disk(job, folder.path)
+    return folder.claim(job.identity())
 
 
-def check_complete(folder: OutputFolder, world: World) -> Manifest:
-    """The manifest of a finished folder, if all its files are intact."""
-    manifest = world.on_root(folder.manifest)
-    assert manifest
+def check_complete(manifest: Manifest, folder: OutputFolder, world: World) -> None:
+    """Check that all files of a finished folder are intact. Call on every rank."""
     intact = world.map(lambda each: each.matches(folder.path), manifest.records, "Checking files")
     if not all(intact):
         raise SonosetError(
             f"{folder.path} was finished, but {manifest.records[intact.index(False)].path} has "
             f"been changed or removed since. {START_AFRESH}"
         )
-    return manifest
 
 
 def write_shards(job: Job, workspace: Workspace) -> Manifest:
-    """Write the unfinished shards, and return a manifest that lists them."""
+    """Write the unfinished shards, and return a manifest that lists them. Call on every rank."""
     shards, world = job.shards(), job.team.world
     staged = world.on_root(lambda: workspace.prepare(shards))
     found = world.map(workspace.checked_record, staged, "Checking finished shards")
