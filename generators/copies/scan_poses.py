@@ -7,10 +7,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import types
 from scipy import ndimage
 
-from ...solvers.frontal.compilation import kernel
 from ..readers.pictures import resize
 from .scan_texture import View, correlation
 
@@ -28,6 +26,8 @@ LEAST_TO_REFINE = 0.13
 """Most unrelated scans score less, and a copy in a slightly wrong pose scores more."""
 # Patches take the nearest pixels of a coarse texture that is enlarged so many times.
 _ENLARGEMENT = 3
+_ROWS, _COLUMNS = np.indices((PATCH, PATCH)).reshape(2, -1) - (PATCH - 1) / 2
+"""The points of a patch, about its middle."""
 
 
 class Pose(NamedTuple):
@@ -55,36 +55,26 @@ class Search:
         self.view, self._reaches = view, reaches
         self.poses = [pose for pose, reach in reaches.items() for _ in range((2 * reach + 1) ** 2)]
         """The pose of each patch."""
+        shifts = (np.ndindex(2 * reach + 1, 2 * reach + 1) for reach in reaches.values())
+        self._patches = np.array([(at, *shift) for at, own in enumerate(shifts) for shift in own])
+        """The number of each patch's pose, and its steps down and right from that pose's first."""
 
     def codes(self, views: tuple[View, View], sign: int = 1) -> np.ndarray:
         """A bit for each point of each patch, set where it has this sign: (WORDS, patches)."""
-        view = views[self.view]
-        enlarged = resize(view.coarse, *(_ENLARGEMENT * length for length in view.coarse.shape))
+        view, reaches = views[self.view], np.array(list(self._reaches.values()))[:, None]
+        height, width = (_ENLARGEMENT * length for length in view.coarse.shape)
         axes = np.array([pose.axes(view.pixel_aspect) for pose in self._reaches])
-        return _sample(sign * enlarged >= 1, axes, np.array(list(self._reaches.values())))
-
-
-@kernel(types.boolean[:, ::1], types.complex128[:, ::1], types.int64[::1])
-def _sample(is_set: np.ndarray, axes: np.ndarray, reaches: np.ndarray) -> np.ndarray:
-    """The codes of the patches about the middle, for each pose and then for each shift."""
-    height, width = is_set.shape
-    codes, first = np.zeros((WORDS, ((2 * reaches + 1) ** 2).sum()), np.uint64), 0
-    for pose, reach in enumerate(reaches):
-        span = _ENLARGEMENT * 2 * reach + 1
-        for point in range(PATCH**2):
-            row, column = point // PATCH - (PATCH - 1) / 2, point % PATCH - (PATCH - 1) / 2
-            place = row * axes[pose, 0] + column * axes[pose, 1]
-            top = math.floor(height / 2 + _ENLARGEMENT * (place.imag - reach))
-            left = math.floor(width / 2 + _ENLARGEMENT * (place.real - reach))
-            word, bit = divmod(point, 64)
-            patch = first
-            for y in range(top, top + span, _ENLARGEMENT):
-                for x in range(left, left + span, _ENLARGEMENT):
-                    if 0 <= y < height and 0 <= x < width:
-                        codes[word, patch] |= np.uint64(is_set[y, x]) << np.uint64(bit)
-                    patch += 1
-        first = patch
-    return codes
+        places = _ROWS * axes[:, :1] + _COLUMNS * axes[:, 1:]
+        # A blank margin holds every shift of a point that lies outside the view.
+        margin = _ENLARGEMENT * 2 * reaches.max() + 1
+        is_set = np.pad(sign * resize(view.coarse, height, width) >= 1, margin)
+        top = np.floor(height / 2 + _ENLARGEMENT * (places.imag - reaches)).clip(-margin, height)
+        left = np.floor(width / 2 + _ENLARGEMENT * (places.real - reaches)).clip(-margin, width)
+        # Flat indices, of each pose's first patch and then of all, are the fastest to look up.
+        (pose, down, right), stride = self._patches.T, is_set.shape[1]
+        points = ((top + margin) * stride + left + margin).astype(int)[pose]
+        points += _ENLARGEMENT * (down * stride + right)[:, None]
+        return np.packbits(is_set.take(points), axis=1, bitorder="little").view("<u8").T.copy()
 
 
 def _posed_reaches(zooms: tuple[float, ...]) -> dict[Pose, int]:
