@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ...schemas.bmode import FOLDS, OWN_COLUMNS, MapSettings
+from ...schemas.bmode import FOLDS, OWN_COLUMNS
 from ...schemas.bmode_columns import bmode_columns
 from ...schemas.errors import InputError, check_limit
 from ..plan import Row
@@ -200,8 +200,7 @@ class Bmode(SourceKind):
         lines = [e for e in shown if e.split == "train" or self.recipe.protocol == "paper"]
         if not lines:
             raise InputError("No image is in train. For a test set alone, give --like DATASET.")
-        settings = MapSettings(**self.recipe.model_dump(include=set(MapSettings.model_fields)))
-        return fit_feature_maps(settings, lines, self._reader.grey, each)
+        return fit_feature_maps(self.recipe, lines, self._reader.grey, each)
 
     def row(self, slot: Slot) -> Row:
         source, item = slot.line.source, slot.line.item
