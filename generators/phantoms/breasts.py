@@ -74,9 +74,8 @@ def find_breasts(
 def _patches(tissue: np.ndarray) -> tuple[np.ndarray, list[tuple[slice, ...]]]:
     """Number the connected patches from 1, and give the box of each."""
     patches = np.zeros(tissue.shape, dtype=np.int32)
-    if not tissue.any():
+    if not (box := bounding_box(tissue)):
         return patches, []
-    box = bounding_box(tissue)
     patches[box], count = ndimage.label(tissue[box], structure=np.ones((3, 3)))
     return patches, [box] if count == 1 else ndimage.find_objects(patches)
 

@@ -11,7 +11,7 @@ from ...schemas import InputError, PhantomsRecipe
 from ..readers.arrays import list_arrays, the_only
 from ..readers.listing import SourceFile
 from ..readers.medical_images import DAMAGED, READERS, MedicalImage
-from ..readers.pixel_sizes import Sizes, stated_grid
+from ..readers.pixel_sizes import stated_grid
 from ..readers.zips import unreadable_as
 from . import oa_breast
 from .volume import Orientation, Volume, check_volume_size
@@ -42,20 +42,10 @@ def _read_array(file: SourceFile, recipe: PhantomsRecipe) -> Volume:
     array = the_only(named or grids, arrays, request)
     check_volume_size(file.name, array.shape)
     if array.name == oa_breast.HDF5_DATASET and oa_breast.orientation_of(array.shape):
-        return Volume(file.name, array.read(), oa_breast.VOXEL_SIZE_MM)
+        return Volume(file, array.read(), oa_breast.VOXEL_SIZE_MM)
     axes = [axis for axis, length in enumerate(array.shape) if length > 1]
     sizes = None if recipe.voxel_size_mm else stated_grid(array, axes, recipe.pixel_size_mm)[1]
-    return _from_array(file.name, array.read(), sizes)
-
-
-def _from_array(name: str, labels: np.ndarray, sizes: Sizes = None) -> Volume:
-    """A volume, or an image if only two axes are longer than one. `sizes` are along those axes."""
-    check_volume_size(name, labels.shape)
-    labels = labels if labels.ndim == 3 else np.array(labels.squeeze(), ndmin=3, copy=None)
-    if sizes and len(sizes) == 2:
-        flat_axis = labels.shape.index(1)
-        sizes = (*sizes[:flat_axis], sizes[0], *sizes[flat_axis:])
-    return Volume(name, labels, sizes)
+    return Volume(file, array.read(), sizes)
 
 
 def _read_picture(file: SourceFile) -> Volume:
@@ -73,7 +63,7 @@ def _read_picture(file: SourceFile) -> Volume:
                 "grey or a palette image."
             )
         labels = labels[..., 0]
-    return _from_array(file.name, labels.astype(np.uint8) if labels.dtype == bool else labels)
+    return Volume(file, labels.astype(np.uint8) if labels.dtype == bool else labels)
 
 
 def _read_medical(file: SourceFile) -> Volume:
@@ -86,7 +76,7 @@ def _read_medical(file: SourceFile) -> Volume:
             raise InputError(f"{file.name} has several values in a voxel, not one label.")
         labels, names = _merge_layers(file.name, labels, segments)
     sizes = image.spacing_mm and tuple(compress(image.spacing_mm, np.greater(labels.shape, 1)))
-    volume = _from_array(file.name, labels, sizes)
+    volume = Volume(file, labels, sizes)
     volume.label_names = names
     # A NIfTI file stores whole numbers and a scale, which moves a label by up to half a step.
     step = abs(float(image.metadata.get("scl_slope", 1)))

@@ -32,7 +32,9 @@ def read_dat(file: SourceFile) -> Volume:
         expected = ", ".join(f"{name} has {math.prod(own):,}" for name, own in CASE_SHAPES.items())
         raise InputError(f"{file.name} has {size:,} bytes, but OA-Breast's {expected}.")
     labels = np.fromfile(file.path, np.uint8).reshape(shape)
-    return Volume(file.name, labels, VOXEL_SIZE_MM, Orientation((2, 0, 1)))
+    volume = Volume(file, labels, VOXEL_SIZE_MM)
+    volume.orientation = orientation_of(shape)
+    return volume
 
 
 def orientation_of(shape: tuple[int, ...]) -> Orientation | None:

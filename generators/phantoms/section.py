@@ -72,6 +72,6 @@ def enclosing_circle(mask: np.ndarray, pixel_size: tuple[float, float]) -> tuple
 
 
 def bounding_box(mask: NDArray[np.bool_]) -> tuple[slice, ...]:
-    """The rows and the columns that hold the mask's true pixels, of which there must be some."""
+    """The rows and the columns that hold the mask's true pixels. Empty if there are none."""
     lines = (np.flatnonzero(mask.any(axis)) for axis in (1, 0))
-    return tuple(slice(int(each[0]), int(each[-1]) + 1) for each in lines)
+    return tuple(slice(int(each[0]), int(each[-1]) + 1) for each in lines if each.size)

@@ -31,13 +31,13 @@ Breasts = list[list[Section]]
 class VolumeFacts:
     """What the sections of one file share."""
 
-    def __init__(self, file: SourceFile, volume: Volume, recipe: PhantomsRecipe) -> None:
+    def __init__(self, volume: Volume, recipe: PhantomsRecipe) -> None:
         surface = Surface(volume, water_labels(recipe))
         self.origin = proven_origin(volume, surface)
         """The collection that the file proves to be from."""
         self.table_name, self.table = choose_table(volume, surface, self.origin, recipe)
         self.tissues = {self.table[label] for label in surface.labels}
-        axis = _settle_geometry(file, volume, self.origin, recipe)
+        axis = _settle_geometry(volume, self.origin, recipe)
         self.is_image = volume.is_image
         self.sizes_mm = volume.voxel_size_mm
         """Of a voxel along the array's axes, if they are known."""
@@ -50,7 +50,7 @@ class VolumeFacts:
 def read_sections(file: SourceFile, recipe: PhantomsRecipe) -> list[Item]:
     """An item for each section of the volume, whose data is a `Section`."""
     volume = read_volume(file, recipe)
-    facts = VolumeFacts(file, volume, recipe)
+    facts = VolumeFacts(volume, recipe)
     if not (breasts := _breasts(volume, facts, recipe)):
         return [Item(omitted="with no whole breast in any coronal slice")]
     if recipe.keeps_true_size or recipe.lesions or recipe.skin_thickness_mm is not None:
@@ -86,13 +86,11 @@ def _breasts(volume: Volume, facts: VolumeFacts, recipe: PhantomsRecipe) -> Brea
     if not volume.is_image:
         return find_breasts(slices, facts.depth, (sizes[down], sizes[across]))
     [(_, codes)] = slices
-    boxes = [bounding_box(codes != WATER)] if (codes != WATER).any() else []
-    return [[Section(0, codes[box], (sizes[down], sizes[across]))] for box in boxes]
+    box = bounding_box(codes != WATER)
+    return [[Section(0, codes[box], (sizes[down], sizes[across]))]] if box else []
 
 
-def _settle_geometry(
-    file: SourceFile, volume: Volume, origin: str | None, recipe: PhantomsRecipe
-) -> int | None:
+def _settle_geometry(volume: Volume, origin: str | None, recipe: PhantomsRecipe) -> int | None:
     """Size and orient the volume as the recipe or its origin does. Returns any certain axis."""
     sizes = volume.voxel_size_mm
     axis: int | None = recipe.coronal_axis
@@ -103,7 +101,7 @@ def _settle_geometry(
         volume.orientation, sizes, axis = own, oa_breast.VOXEL_SIZE_MM, own.axes[0]
     elif origin == "synthetic":
         sizes = sizes or (synthetic.VOXEL_SIZE_MM,) * 3
-    sizes = stated_or_given(file, sizes, recipe.pixel_size_mm, 3)
+    sizes = stated_or_given(volume.file, sizes, recipe.pixel_size_mm, 3)
     volume.voxel_size_mm = recipe.voxel_size_mm or sizes
     return axis
 

@@ -1,14 +1,15 @@
 """A label volume, and its slices along any axis."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ...schemas.errors import InputError, check_limit
 from ...schemas.labels import MAX_LABEL, MIN_LABEL
+from ..readers.listing import SourceFile
+from ..readers.pixel_sizes import Sizes
 
 MAX_EDGE_VOXELS = 4096
 MAX_VOLUME_BYTES = 2 * 2**30
@@ -24,24 +25,26 @@ class Orientation(NamedTuple):
     """Which of those three are stored the other way round."""
 
 
-@dataclass
 class Volume:
     """A label image is a volume of one slice."""
 
-    name: str
-    values: np.ndarray
-    """With three axes, in the order in which NumPy shows them to the user."""
-    voxel_size_mm: tuple[float, ...] | None = None
-    orientation: Orientation | None = None
-    """As the header or the format states it."""
-    tolerance: float = 0.02
-    """How far from a whole number a label may lie, as a stored scale can leave it."""
-    label_names: Mapping[int, str] = field(default_factory=dict)
-    """What the file calls its labels."""
-
-    @property
-    def is_image(self) -> bool:
-        return 1 in self.values.shape
+    def __init__(self, file: SourceFile, values: np.ndarray, sizes_mm: Sizes = None) -> None:
+        """`sizes_mm` are a voxel's, along the two or three axes that are longer than one."""
+        check_volume_size(file.name, values.shape)
+        self.file = file
+        self.name = file.name
+        self.values = values if values.ndim == 3 else np.array(values.squeeze(), ndmin=3, copy=None)
+        """With three axes, in the order in which NumPy shows them to the user."""
+        is_long = np.greater(self.values.shape, 1)
+        self.is_image = not is_long.all()
+        self.voxel_size_mm = sizes_mm and tuple(sizes_mm[n - 1] for n in is_long.cumsum())
+        """Along all three axes. An image's axis of length one repeats another's size."""
+        self.orientation: Orientation | None = None
+        """As the header or the format states it."""
+        self.tolerance = 0.02
+        """How far from a whole number a label may lie, as a stored scale can leave it."""
+        self.label_names: dict[int, str] = {}
+        """What the file calls its labels."""
 
     def slices(self, orientation: Orientation) -> Iterator[tuple[int, np.ndarray]]:
         """Each slice's index and its labels `[y, x]`, along the first of the orientation's axes."""
