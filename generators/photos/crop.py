@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -41,23 +41,19 @@ class CroppedDisc(NamedTuple):
 
 
 class PhotoFile:
-    """A photo's bytes, which are decoded once for each reduction that is asked for."""
+    """A photo's bytes, which are decoded at the reduction that a crop asks for."""
 
     def __init__(self, file: SourceFile) -> None:
         self._data = file.read()
         self.sha256 = hashlib.sha256(self._data).hexdigest()
         self.size = picture_size(self._data)
-        self._pictures: dict[int, Image.Image] = {}
+        self.first_picture: Any = None
+        """The first that `red` has decoded, with all its channels."""
 
     def red(self, reduction: int) -> Image.Image:
-        if reduction not in self._pictures:
-            self._pictures[reduction] = decode_picture(self._data, shrink=reduction)
-        picture = self._pictures[reduction]
+        picture = decode_picture(self._data, shrink=reduction)
+        self.first_picture = self.first_picture or picture
         return picture.getchannel("R") if picture.mode == "RGB" else picture
-
-    def first_picture(self) -> Image.Image:
-        """The first that `red` has decoded, with all its channels, which costs nothing more."""
-        return next(iter(self._pictures.values()))
 
 
 class Cropper:

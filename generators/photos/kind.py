@@ -64,7 +64,7 @@ class Photos(SourceKind):
         digest, attempts = opened.sha256[:16], cropper.attempts(opened.size, opened.sha256)
         if not (disc := cropper.cut(opened.red, opened.size, attempts)):
             return [Item(omitted="flat, with no contrast in its red channel")]
-        small = thumbnail(opened.first_picture())
+        small = thumbnail(opened.first_picture)
         self._thumbnails[digest] = small.tobytes()
         photo = Photo(opened.sha256, opened.size, disc if source.companions else None)
         is_public = is_from_open_images(source.file.name, source.values)
