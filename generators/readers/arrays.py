@@ -46,11 +46,13 @@ class StoredArray:
             return np.asarray(_arrays(self.file)[self.name][selection])
         with _open_hdf5(self.file) as store:
             stored, tags = store[self.name], store[self.name].attrs
+            is_scaled = "scale_factor" in tags or "add_offset" in tags
             if not selection:
-                check_limit(self.file.name, stored.nbytes, MAX_IMAGE_BYTES, "bytes in one array")
+                size = 8 * stored.size if is_scaled else stored.nbytes
+                check_limit(self.file.name, size, MAX_IMAGE_BYTES, "bytes in one array")
             values = np.asarray(stored[(*selection, ...)[:: self.step]])
             # By the CF conventions, which NetCDF files follow. A missing value becomes NaN.
-            if "scale_factor" in tags or "add_offset" in tags:
+            if is_scaled:
                 with unreadable_as(f"{self.file.name}: scale_factor and add_offset need numbers."):
                     values = np.where(values == tags.get("_FillValue", np.nan), np.nan, values)
                     values = values * tags.get("scale_factor", 1) + tags.get("add_offset", 0)

@@ -324,11 +324,12 @@ def test_a_scan_is_not_taken_for_labels(tmp_path):
         plan(save(tmp_path, "a.npy", scan), labels="auto")
 
 
-def test_an_hdf5_volume_past_the_limit_is_refused_before_it_is_read(tmp_path):
+@pytest.mark.parametrize(("dtype", "tags"), [("f8", {}), ("u1", {"scale_factor": 1})])
+def test_an_hdf5_volume_past_the_limit_is_refused_before_it_is_read(tmp_path, dtype, tags):
     need("h5py")
     import h5py
 
     with h5py.File(tmp_path / "a.h5", "w") as store:
-        store.create_dataset("labels", (1200, 1200, 1200), np.float64, chunks=True)
+        store.create_dataset("labels", (1200, 1200, 1200), dtype, chunks=True).attrs.update(tags)
     with pytest.raises(InputError, match="13,824,000,000 bytes"):
         plan(tmp_path / "a.h5")
