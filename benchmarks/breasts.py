@@ -157,7 +157,8 @@ def shares_with_lesion(
 ) -> dict[str, np.ndarray]:
     shares = breast.section(depth_mm, pixel_mm)
     allowed = sum(shares.values()) - shares["skin"] > 0.999
-    if lesion := draw_lesion(rng, lesions, allowed, pixel_mm, shares["fibroglandular"]):
+    is_due, gland = rng.random() < lesions.rate, shares["fibroglandular"]
+    if is_due and (lesion := draw_lesion(rng, lesions, allowed, pixel_mm, gland)):
         shares = {name: each * (1 - lesion.share) for name, each in shares.items()}
         shares[lesion.tissue] = lesion.share
     return shares

@@ -42,7 +42,7 @@ def find_duplicates(
     count = len(shapes)
     if threshold >= 1 or count < 2:
         return []
-    # A single pixel holds the place of an image that is lost, and says nothing of the scale.
+    # An image of a single pixel is a placeholder, and says nothing of the scale.
     sides = [math.sqrt(height * width) for height, width in shapes if height * width > 1]
     typical_side = float(np.median(sides or [1]))
 

@@ -30,24 +30,21 @@ class Lesion(NamedTuple):
 def draw_lesion(
     rng: np.random.Generator, settings: Lesions, allowed: NDArray, pixel_mm: float, gland: Any = 0
 ) -> Lesion | None:
-    """Draw whether a section has a lesion, and if so its type, size, outline and place.
+    """Draw a lesion's type, size, outline and place.
 
     A lesion that fits nowhere shrinks until it does. Only spicules are cut off by `allowed`.
 
     Args:
         rng: Decides everything.
-        settings: The rate, the types' shares and the diameters. For one type in every section,
-            give `Lesions(rate=1, type_shares={"cyst": 1})`.
+        settings: The types' shares and the diameters. The caller applies the rate.
         allowed: A Boolean image of the pixels that lie wholly under the skin.
         pixel_mm: A pixel's side at the breast's true size.
         gland: The gland's share of each pixel. Lesions arise in gland, so their centres favour it.
 
     Returns:
-        The lesion. None if the rate gave none, if not even the least diameter fits, or if the
-        lesion covers half of no pixel and so would have an empty mask.
+        The lesion. None if not even the least diameter fits, or if the lesion covers half of no
+        pixel and so would have an empty mask.
     """
-    if rng.random() >= settings.rate:
-        return None
     lesion_type = get_args(LesionType)[rng.choice(4, p=chances(settings.type_shares, LesionType))]
     room = ndimage.distance_transform_edt(np.pad(allowed, 1))[1:-1, 1:-1] - 1
     least, most = np.divide(settings.diameter_mm, 2 * pixel_mm)

@@ -67,9 +67,8 @@ class PhantomRows:
         anatomy, row = self._place(slot, rng)
         gland, interior = anatomy.share(GLAND), anatomy.under_skin()
         tumor = anatomy.share(["tumor"]) if data.has_tumor else 0
-        if settings := self.lesions_of(slot):
-            draws, pixel_mm = self._lesion_rng(slot), anatomy.section.node_spacing
-            lesion = draw_lesion(draws, settings, interior > 0.999, pixel_mm, gland)
+        if draws := self.lesion_draws(slot):
+            lesion = draw_lesion(*draws, interior > 0.999, anatomy.section.node_spacing, gland)
             anatomy, tumor = anatomy._replace(lesion=lesion), lesion.share if lesion else 0
         values = self._tissue_values(rng, slot)
         row |= {
@@ -86,15 +85,13 @@ class PhantomRows:
             row |= {tissue_column_name(name, quantity): v for name, v in values[quantity].items()}
         return row, anatomy, values
 
-    def lesions_of(self, slot: Slot) -> Lesions | None:
-        """The settings of the row's lesion, if its chance gives it one."""
+    def lesion_draws(self, slot: Slot) -> tuple[np.random.Generator, Lesions] | None:
+        """The random stream and the settings of the row's lesion, if its chance gives it one."""
         data, recipe = slot.line.item.data, self.recipe
         settings = recipe.synthetic.lesions if isinstance(data, SyntheticBreast) else recipe.lesions
-        is_due = settings and not data.has_tumor and self._lesion_rng(slot).random() < settings.rate
-        return settings if is_due else None
-
-    def _lesion_rng(self, slot: Slot) -> np.random.Generator:
-        return seeded_rng(self.recipe.seed, "lesion", slot.split, slot.number)
+        rng = seeded_rng(recipe.seed, "lesion", slot.split, slot.number)
+        is_due = settings and not data.has_tumor and rng.random() < settings.rate
+        return (rng, settings) if settings and is_due else None
 
     def _place(self, slot: Slot, rng: np.random.Generator) -> tuple[Anatomy, Row]:
         """The section, and the columns that say how it lies on the grid."""

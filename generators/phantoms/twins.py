@@ -30,7 +30,7 @@ class Twins:
         self._first = previous.next_index(TUMOR_SPLIT) if previous else 0
         slots = (rows.slot("test", number) for number in rows.numbers("test"))
         upright = (each for each in slots if each.line.item.data and not each.is_repeat)
-        healthy = (e for e in upright if not (e.line.item.data.has_tumor or maker.lesions_of(e)))
+        healthy = (e for e in upright if not (e.line.item.data.has_tumor or maker.lesion_draws(e)))
         self._slots = {row_id("test", slot.number): slot for slot in healthy}
         wanted = DEFAULT_TWIN_COUNT * sizes if recipe.test_tumor is None else recipe.test_tumor
         twins = list(self._slots)[: math.ceil(wanted / sizes)]

@@ -12,7 +12,7 @@ DISC = np.hypot(*(np.mgrid[:120, :120] - 59.5)) < 58
 
 
 def lesions(count, allowed=DISC, pixel_mm=0.5, gland=0, **settings):
-    own = Lesions(**{"rate": 1} | settings)
+    own = Lesions(**settings)
     return [
         draw_lesion(np.random.default_rng(n), own, allowed, pixel_mm, gland) for n in range(count)
     ]
@@ -22,10 +22,10 @@ def region(lesion):
     return measure.regionprops(np.uint8(lesion.share >= 0.5))[0]
 
 
-def test_the_rate_and_the_shares_are_followed():
-    drawn = lesions(400, DISC[::3, ::3], 1.5, rate=0.5, type_shares={"cyst": 1, "irregular": 3})
+def test_the_shares_are_followed():
+    drawn = lesions(200, DISC[::3, ::3], 1.5, type_shares={"cyst": 1, "irregular": 3})
     counts = Counter(each and each.type for each in drawn)
-    assert dict(counts) == pytest.approx({None: 200, "cyst": 50, "irregular": 150}, abs=28)
+    assert dict(counts) == pytest.approx({"cyst": 50, "irregular": 150}, abs=20)
 
 
 @pytest.mark.parametrize(

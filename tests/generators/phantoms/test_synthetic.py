@@ -119,3 +119,8 @@ def test_the_cards_command_makes_the_same_dataset_which_may_be_public(tmp_path):
     (command,) = (line for line in card.splitlines() if line.startswith("sonoset generate"))
     assert sonoset(*shlex.split(command)[1:], ranks=2, cwd=first).returncode == 0
     assert checksums(first / "DIR") == before
+
+
+def test_the_rate_of_lesions_is_followed():
+    rows = version(recipe(train=120, synthetic={"lesions": {"rate": 0.25}}), "synthetic").rows
+    assert sum(row["has_tumor"] for row in rows["train"]) == pytest.approx(30, abs=12)
