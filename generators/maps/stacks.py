@@ -10,7 +10,7 @@ from ...schemas.errors import check_limit
 from ...schemas.medium import SOUND_SPEED
 from ...schemas.recipe import MAX_SPLIT_ROWS
 from ..readers.arrays import StoredArray
-from ..readers.medical_images import READERS
+from ..readers.medical_images import MEDICAL_SUFFIXES
 from ..readers.pixel_sizes import Sizes, may_be_default, stated_grid, stated_or_given
 from .files import MapFiles, choose_arrays
 from .mixing import Map, Medium
@@ -89,7 +89,7 @@ def _stack_place(array: StoredArray, axes: list[int]) -> int:
     if is_matlab and fits_last:
         return 2
     fits_first = first != middle == last if is_matlab else not fits_last
-    if not fits_first and not path.endswith(tuple(READERS)):
+    if not fits_first and not path.endswith(MEDICAL_SUFFIXES):
         raise InputError(
             f"{_with_shape(array)}, which does not show that its first axis counts the maps. "
             "Set stack_axis to 0, 1 or 2 in a recipe."

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from ...schemas import InputError, PhantomsRecipe
 from ..readers.arrays import list_arrays, the_only
 from ..readers.listing import SourceFile
-from ..readers.medical_images import DAMAGED, READERS, MedicalImage
+from ..readers.medical_images import DAMAGED, MEDICAL_SUFFIXES, MedicalImage
 from ..readers.pixel_sizes import stated_grid
 from ..readers.zips import unreadable_as
 from . import oa_breast
@@ -30,7 +30,7 @@ def read_volume(file: SourceFile, recipe: PhantomsRecipe) -> Volume:
         return oa_breast.read_dat(file)
     if path.endswith(PICTURE_SUFFIXES):
         return _read_picture(file)
-    return _read_medical(file) if path.endswith(tuple(READERS)) else _read_array(file, recipe)
+    return _read_medical(file) if path.endswith(MEDICAL_SUFFIXES) else _read_array(file, recipe)
 
 
 def _read_array(file: SourceFile, recipe: PhantomsRecipe) -> Volume:

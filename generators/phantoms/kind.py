@@ -11,9 +11,8 @@ from ...schemas.phantoms import phantom_columns, tissue_column_name
 from ...schemas.recipe import SPLITS, TUMOR_SPLIT
 from ..plan import Row
 from ..public_collections import COLLECTIONS
-from ..readers.arrays import HDF5_SUFFIXES
+from ..readers.arrays import ARRAY_SUFFIXES
 from ..readers.listing import SourceFile, list_files
-from ..readers.medical_images import READERS
 from ..scan.conventions import state_bids_people, state_by_pattern
 from ..scan.proposals import propose_people
 from ..scan.user_tables import TABLE_SUFFIXES, UserTables
@@ -31,7 +30,7 @@ from .twins import Twins
 
 class Phantoms(SourceKind):
     noun, keeps_copies = "volume", False
-    suffixes = (*READERS, *HDF5_SUFFIXES, ".npy", *PACKED_SUFFIXES, *PICTURE_SUFFIXES, ".dat")
+    suffixes = (*ARRAY_SUFFIXES, *PICTURE_SUFFIXES, ".dat")
 
     def set_up(self) -> None:
         self._on_disk = [each for each in self.sources if str(each) != SYNTHETIC or each.exists()]

@@ -14,11 +14,11 @@ import scipy
 from ...schemas.errors import InputError, check_limit
 from ...schemas.phrases import first_few
 from .listing import SourceFile
-from .medical_images import DAMAGED, MAX_IMAGE_BYTES, READERS, MedicalImage
+from .medical_images import DAMAGED, MAX_IMAGE_BYTES, MEDICAL_SUFFIXES, MedicalImage
 from .zips import unreadable_as
 
 HDF5_SUFFIXES = (".h5", ".hdf5")
-ARRAY_SUFFIXES = (".npy", ".npz", ".mat", *HDF5_SUFFIXES, *READERS)
+ARRAY_SUFFIXES = (".npy", ".npz", ".mat", *HDF5_SUFFIXES, *MEDICAL_SUFFIXES)
 MAX_PACKED_BYTES = 2**30
 """An `.npz` file, or a `.mat` file older than version 7.3, can only be read whole."""
 CACHED_FILES = 3
@@ -141,7 +141,7 @@ def _arrays(file: SourceFile) -> Mapping[str, np.ndarray]:
 @functools.lru_cache(CACHED_FILES)
 def _read_whole(file: SourceFile, size: int, _version: int) -> dict[str, np.ndarray]:
     """Cached, since each row of a stack would otherwise unpack the whole file again."""
-    if file.path.lower().endswith(tuple(READERS)):
+    if file.path.lower().endswith(MEDICAL_SUFFIXES):
         image = MedicalImage(file)
         return dict(_real_arrays({"image": image.values, "spacing_mm": np.array(image.spacing_mm)}))
     remedy, values = "It is read whole, so save it as .npy, HDF5 or MATLAB version 7.3.", {}

@@ -13,14 +13,12 @@ from .listing import SourceFile
 from .zips import unreadable_as
 
 # ITK's own choice of reader goes by lower-case suffixes alone.
-READERS = {
-    ".mha": "MetaImageIO",
-    ".mhd": "MetaImageIO",
-    ".nii": "NiftiImageIO",
-    ".nii.gz": "NiftiImageIO",
-    ".nrrd": "NrrdImageIO",
-    ".nhdr": "NrrdImageIO",
+_SUFFIXES = {
+    "MetaImageIO": (".mha", ".mhd"),
+    "NiftiImageIO": (".nii", ".nii.gz"),
+    "NrrdImageIO": (".nrrd", ".nhdr"),
 }
+MEDICAL_SUFFIXES = sum(_SUFFIXES.values(), ())
 MM_IN = {"m": 1e3, "cm": 10.0, "mm": 1.0, "um": 1e-3}
 MAX_IMAGE_BYTES = 2 * 2**30
 MAX_SHEAR_DEG = 2
@@ -36,7 +34,7 @@ class MedicalImage:
         sitk.ProcessObject.SetGlobalWarningDisplay(False)
         reader = sitk.ImageFileReader()
         reader.SetFileName(file.path)
-        reader.SetImageIO(next(io for end, io in READERS.items() if path.endswith(end)))
+        reader.SetImageIO(next(io for io, ends in _SUFFIXES.items() if path.endswith(ends)))
         with open(file.path, "rb") as stream, unreadable_as(f"{file.name} {DAMAGED}"):
             header = os.fsdecode(stream.read(MAX_HEADER_BYTES))
             reader.ReadImageInformation()

@@ -11,7 +11,7 @@ from ...schemas import InputError
 from ...schemas.maps import PIXEL_SIZE_LIMITS_MM
 from .arrays import Arrays, StoredArray, list_arrays
 from .listing import SourceFile
-from .medical_images import MM_IN, READERS
+from .medical_images import MEDICAL_SUFFIXES, MM_IN
 
 MAX_PIXEL_IN_METRES = 0.005
 """A size with no unit is in metres if it is below this, since no map has pixels of 5 µm or less."""
@@ -42,7 +42,7 @@ class _Statement(NamedTuple):
 
 def may_be_default(file: SourceFile, stated: Sizes) -> bool:
     """Writers of medical images put 1 mm where they were told nothing."""
-    return file.path.lower().endswith(tuple(READERS)) and np.allclose(stated or 0, 1, 1e-6)
+    return file.path.lower().endswith(MEDICAL_SUFFIXES) and np.allclose(stated or 0, 1, 1e-6)
 
 
 def stated_or_given(file: SourceFile, stated: Sizes, given_mm: float | None, axes: int) -> Sizes:
