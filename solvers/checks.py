@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..schemas import Acquisition, InputError
-from ..schemas.medium import ATTENUATION, PROPERTIES, SOUND_SPEED
+from ..schemas.medium import ATTENUATION, PROPERTIES, SOUND_SPEED, Property
 from .analytic import pair_distances
 from .medium import Array, library_of, wavenumber
 
@@ -92,11 +92,8 @@ def check_values(maps: Mapping[str, Any], acquisition: Acquisition) -> None:
     for name, values in maps.items():
         if name not in PROPERTIES:
             raise InputError(f"unknown property {name!r}; a medium has {', '.join(PROPERTIES)}")
-        quantity, xp = PROPERTIES[name], library_of(values)
-        lowest, highest = float(values.min()), float(values.max())
-        if not math.isfinite(lowest + highest):
-            first = xp.argwhere(~xp.isfinite(values))[0].tolist()
-            raise InputError(f"the {quantity.label} map holds NaN or infinity, first at {first}")
+        quantity = PROPERTIES[name]
+        lowest, highest = finite_range(quantity, values)
         if quantity is SOUND_SPEED:
             check_resolution(acquisition, lowest)
         elif lowest < quantity.minimum or highest > quantity.maximum:
@@ -107,6 +104,15 @@ def check_values(maps: Mapping[str, Any], acquisition: Acquisition) -> None:
             )
         if quantity is ATTENUATION:
             _check_loss(acquisition, highest)
+
+
+def finite_range(quantity: Property, values: Any) -> tuple[float, float]:
+    """The least and the greatest value of a map, which must hold no NaN and no infinity."""
+    lowest, highest, xp = float(values.min()), float(values.max()), library_of(values)
+    if not math.isfinite(lowest + highest):
+        first = xp.argwhere(~xp.isfinite(values))[0].tolist()
+        raise InputError(f"the {quantity.label} map holds NaN or infinity, first at {first}")
+    return lowest, highest
 
 
 def close_pairs(acquisition: Acquisition) -> Array:

@@ -5,10 +5,10 @@ import functools
 import numpy as np
 from scipy import sparse
 
-from ... import solvers
 from ...schemas import Acquisition, InputError
 from ...schemas.errors import naming
 from ...schemas.medium import SOUND_SPEED, Property
+from ...solvers.checks import check_map, finite_range
 from ..readers.pixel_sizes import Sizes
 from .mixing import Map, Medium, averaged
 
@@ -21,10 +21,8 @@ SLOWEST_BACKGROUND = 0.8
 def checked_on_grid(name: str, maps: Medium, pixel_mm: Sizes, acquisition: Acquisition) -> Medium:
     """`on_grid`, for maps whose values are plausible and can be solved."""
     for quantity, values in maps.items():
-        least, most = float(values.min()), float(values.max())
-        if not np.isfinite([least, most]).all():
-            place = np.argwhere(~np.isfinite(values))[0].tolist()
-            raise InputError(f"{name}: the {quantity.label} is NaN or infinity, first at {place}.")
+        with naming(name):
+            least, most = finite_range(quantity, values)
         if least < quantity.minimum or most > quantity.maximum:
             raise InputError(
                 f"{name} holds values from {least:g} to {most:g}, and {quantity.label} must lie "
@@ -35,7 +33,7 @@ def checked_on_grid(name: str, maps: Medium, pixel_mm: Sizes, acquisition: Acqui
     edge = np.median(maps[SOUND_SPEED][[0, -1]])
     maps = on_grid(name, maps, pixel_mm, acquisition)
     with naming(name):
-        solvers.check_map(acquisition=acquisition, **{q.name: own for q, own in maps.items()})
+        check_map(acquisition=acquisition, **{q.name: own for q, own in maps.items()})
     if edge < SLOWEST_BACKGROUND * acquisition.water_speed_m_s:
         raise InputError(
             f"{name} is about {edge:.4g} at its edge, far below water's speed. If it is a density, "
