@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
@@ -13,6 +14,10 @@ class SonosetError(Exception):
 
 class InputError(SonosetError, ValueError):
     """A file, recipe, array or option that cannot be used as it is."""
+
+
+class UnreadableFile(InputError):
+    """A file that cannot be decoded. The message may leave the file's name to the caller."""
 
 
 class OpenQuestions(InputError):
@@ -38,6 +43,21 @@ def naming(subject: Path | str) -> Iterator[None]:
         yield
     except SonosetError as error:
         raise type(error)(f"{subject}: {str(error).rstrip('.')}.") from error
+
+
+@contextlib.contextmanager
+def unreadable_as(reason: str) -> Iterator[None]:
+    """Decoders fail on damaged files with almost any type of exception.
+
+    Their errors and warnings may quote private content, so neither is shown.
+    """
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (SonosetError, MemoryError):
+        raise
+    except Exception:
+        raise UnreadableFile(reason) from None
 
 
 def check_limit(subject: Path | str, amount: int, limit: int, unit: str, remedy: str = "") -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from ...schemas.errors import InputError
+from ...schemas.errors import InputError, unreadable_as
 
 MAX_CARD_BYTES = 4 * 2**20
 
@@ -23,12 +23,11 @@ def read_card(path: Path) -> tuple[dict[str, Any], str]:
 
     if path.stat().st_size > MAX_CARD_BYTES:
         raise InputError(f"README.md is larger than {MAX_CARD_BYTES // 2**20} MiB.")
-    try:
-        card = path.read_bytes().decode("utf-8-sig")
+    content = path.read_bytes()
+    with unreadable_as("The header of README.md is not valid YAML in UTF-8."):
+        card = content.decode("utf-8-sig")
         block = REGEX_YAML_BLOCK.match(card)
         header = yaml.safe_load(block[2]) if block else None
-    except (ValueError, yaml.YAMLError, RecursionError) as error:
-        raise InputError("The header of README.md is not valid YAML in UTF-8.") from error
     # Aliases can expand a few lines into billions of values, and sonoset writes none.
     if block and any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(block[2])):
         raise InputError("The header of README.md repeats values by YAML aliases.")
@@ -38,7 +37,7 @@ def read_card(path: Path) -> tuple[dict[str, Any], str]:
 def config_globs(header: dict[str, Any]) -> dict[str, dict[str, list[str]]]:
     """The file patterns of each config's splits. A pattern outside the dataset is an error."""
     globs: dict[str, dict[str, list[str]]] = {}
-    try:
+    with unreadable_as("README.md does not list its configs as sonoset writes them."):
         for config in header["configs"]:
             if config.keys() - _CONFIG_KEYS or config["config_name"] in globs:
                 raise KeyError
@@ -48,8 +47,6 @@ def config_globs(header: dict[str, Any]) -> dict[str, dict[str, list[str]]]:
                 if not all(_RELATIVE_GLOB.fullmatch(each) and "**" not in each for each in paths):
                     raise InputError("README.md points load_dataset at files outside the dataset.")
                 splits[entry["split"]] = paths
-    except (AttributeError, KeyError, TypeError) as error:
-        raise InputError("README.md does not list its configs as sonoset writes them.") from error
     return globs
 
 

@@ -4,11 +4,10 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from ...schemas.errors import InputError, check_limit
+from ...schemas.errors import InputError, UnreadableFile, check_limit
 from ..readers.dicom import DICOM_SUFFIXES, HEAD_BYTES, is_dicom
 from ..readers.listing import SourceFile, list_files, list_zip, source_names
 from ..readers.pictures import IMAGE_SUFFIXES
-from ..readers.zips import UnreadableFile
 from ..scan.conventions import named_split, state_by_pattern, state_class
 from ..scan.masks import state_masks
 from ..scan.options import BmodeOptions

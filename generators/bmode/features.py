@@ -11,11 +11,10 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from ...schemas.bmode import BmodeRecipe, MapScale, MapSettings
-from ...schemas.errors import InputError, naming
+from ...schemas.errors import InputError, naming, unreadable_as
 from ...schemas.value import Value, explained
 from ..readers.listing import SourceFile
 from ..readers.pictures import as_seen, resize
-from ..readers.zips import unreadable_as
 from .entropy import local_entropy
 from .frames import as_grey, read_frames
 from .phase import on_transform_grid, own_magnitude, phase_image

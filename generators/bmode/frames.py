@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image
 
 from ...schemas.bmode import BmodeRecipe, Margins
+from ...schemas.errors import UnreadableFile
 from ..readers.dicom import Box, Dicom, Header, is_dicom
 from ..readers.pictures import DIMMEST_DEEP_PEAK, decode_picture, exif_orientation
-from ..readers.zips import UnreadableFile
 
 MIN_SIDE = 8
 _LEAST_CHROMA = 32

@@ -6,11 +6,11 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from ...schemas.bmode import BmodeRecipe
+from ...schemas.errors import UnreadableFile
 from ..readers.annotations import Shape
 from ..readers.listing import SourceFile
 from ..readers.masks import BLACK, WHITE, Mask, UnclearMask, color_code, decode_mask, nearest
 from ..readers.pictures import exif_orientation, resize
-from ..readers.zips import UnreadableFile
 from ..sources.groups import group_by
 from ..sources.table import Source
 from .frames import Frame

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...schemas.bmode import BmodeRecipe
+from ...schemas.errors import UnreadableFile
 from ..plan import content_digest
 from ..public_collections import COLLECTIONS
 from ..readers.dicom import NotAScan
 from ..readers.masks import Mask, UnclearMask, is_drawn
 from ..readers.pictures import resize
-from ..readers.zips import UnreadableFile
 from ..sources.table import NO_LESION, UNANNOTATED, Assignment, Item, Source
 from . import lesions
 from .frames import Frame, as_grey, read_frames

@@ -8,8 +8,9 @@ import httpx2
 import tenacity
 
 from ...schemas import Progress, SonosetError
+from ...schemas.errors import UnreadableFile
 from ..readers.pictures import decode_picture
-from ..readers.zips import MAX_FILE_BYTES, UnreadableFile
+from ..readers.zips import MAX_FILE_BYTES
 
 ATTEMPTS = 7
 FIRST_WAIT_SECONDS = 0.5

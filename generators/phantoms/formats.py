@@ -8,11 +8,11 @@ from PIL import Image, ImageSequence
 from scipy.optimize import linear_sum_assignment
 
 from ...schemas import InputError, PhantomsRecipe
+from ...schemas.errors import unreadable_as
 from ..readers.arrays import list_arrays, the_only
 from ..readers.listing import SourceFile
 from ..readers.medical_images import DAMAGED, MEDICAL_SUFFIXES, MedicalImage
 from ..readers.pixel_sizes import stated_grid
-from ..readers.zips import unreadable_as
 from . import oa_breast
 from .volume import Orientation, Volume, check_volume_size
 

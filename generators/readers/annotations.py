@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import yaml
 
-from ...schemas.errors import import_extra
+from ...schemas.errors import import_extra, unreadable_as
 from .listing import SourceFile
 from .pictures import check_size
-from .zips import unreadable_as
 
 ANNOTATION_SUFFIXES = (".json", ".xml", ".txt")
 _LEAST_POLYGON_VALUES = 6

@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 import scipy
 
-from ...schemas.errors import InputError, check_limit
+from ...schemas.errors import InputError, check_limit, unreadable_as
 from ...schemas.phrases import first_few
 from .listing import SourceFile
 from .medical_images import DAMAGED, MAX_IMAGE_BYTES, MEDICAL_SUFFIXES, MedicalImage
-from .zips import unreadable_as
 
 HDF5_SUFFIXES = (".h5", ".hdf5")
 ARRAY_SUFFIXES = (".npy", ".npz", ".mat", *HDF5_SUFFIXES, *MEDICAL_SUFFIXES)

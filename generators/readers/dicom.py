@@ -11,8 +11,9 @@ import zlib
 import numpy as np
 from pydicom import Dataset, dcmread, pixels, uid
 
+from ...schemas.errors import UnreadableFile, unreadable_as
 from .pictures import DIMMEST_DEEP_PEAK, check_size
-from .zips import MAX_FILE_BYTES, UnreadableFile, check_bytes, unreadable_as
+from .zips import MAX_FILE_BYTES, check_bytes
 
 HEAD_BYTES = 512
 """How much of a file `is_dicom` needs."""

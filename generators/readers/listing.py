@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ...schemas.errors import InputError
+from ...schemas.errors import InputError, UnreadableFile
 from ...schemas.manifest import MANIFEST_NAME, STAGING_NAME
 from ...schemas.recipe_file import RECIPE_NAME
-from .zips import UnreadableFile, check_bytes, list_members, read_member
+from .zips import check_bytes, list_members, read_member
 
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "lost+found"}
 _OWN_FILE = re.compile(r"\.(key|sources|text-check)(\.\d+)?\.(csv|png)$")

@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image, ImageOps
 from scipy import ndimage
 
+from ...schemas.errors import UnreadableFile
 from .pictures import decode_picture
-from .zips import UnreadableFile
 
 ASK_FOR_COLORS = 'say which colours mark a lesion, as lesion_colors = ["#rrggbb", 255] in a recipe'
 MAX_DRAWN_TONES = 8

@@ -8,9 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...schemas.errors import InputError, check_limit, import_extra
+from ...schemas.errors import InputError, check_limit, import_extra, unreadable_as
 from .listing import SourceFile
-from .zips import unreadable_as
 
 # ITK's own choice of reader goes by lower-case suffixes alone.
 _SUFFIXES = {

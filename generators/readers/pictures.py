@@ -7,7 +7,7 @@ import numpy as np
 from cachetools import RRCache, cached
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
-from .zips import UnreadableFile, unreadable_as
+from ...schemas.errors import UnreadableFile, unreadable_as
 
 MAX_PIXELS = 64_000_000
 DIMMEST_DEEP_PEAK = 16

@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from ...schemas.acquisition import MAX_ELEMENT_COUNT
-from ...schemas.errors import InputError
+from ...schemas.errors import InputError, unreadable_as
 from ...schemas.text import open_text, printable_line
 from .arrays import ARRAY_SUFFIXES, list_arrays, the_only
 from .listing import SourceFile
 from .tables import heading_key, read_headings, read_table
-from .zips import unreadable_as
 
 METRES_PER_UNIT = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "": 1.0}
 MAX_REACH_M = 1.0

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from ...schemas import Acquisition, InputError
-from ...schemas.errors import naming
+from ...schemas.errors import naming, unreadable_as
 from ...solvers.measurements import check_conventions, measured_signals
-from .zips import unreadable_as
 
 SIGNAL_SUFFIXES = (".npy", ".npz")
 _PARTS = ("signal_real", "signal_imag")

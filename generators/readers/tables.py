@@ -10,9 +10,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ...schemas.errors import InputError, check_limit
+from ...schemas.errors import InputError, check_limit, unreadable_as
 from ...schemas.text import open_text
-from .zips import unreadable_as
 
 Headings = Mapping[str, Collection[str]]
 """For each column, the caller's name for it and the headings that are accepted, best first."""

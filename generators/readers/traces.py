@@ -8,10 +8,9 @@ import numpy as np
 import scipy
 
 from ...schemas import Acquisition, InputError
-from ...schemas.errors import naming
+from ...schemas.errors import naming, unreadable_as
 from ...schemas.value import explained
 from ...solvers.scans.spectra import Recording
-from .zips import unreadable_as
 
 TRACE_SUFFIXES = (".mat", ".h5", ".hdf5")
 MATLAB_NAMES = ("full_dataset", "time", "transducerPositionsXY")

@@ -1,37 +1,15 @@
-"""Zips, which are read in place and never unpacked to the disk, and why a file cannot be read."""
+"""Zips, which are read in place and never unpacked to the disk."""
 
-import contextlib
 import functools
 import os
 import re
 import unicodedata
-import warnings
 import zipfile
-from collections.abc import Iterator
 
-from ...schemas.errors import InputError, SonosetError
+from ...schemas.errors import InputError, UnreadableFile, unreadable_as
 
 MAX_FILE_BYTES = 256 * 2**20
 MAX_COMPRESSION_RATIO = 100
-
-
-class UnreadableFile(InputError):
-    """The message is the reason alone; the caller knows the file's name."""
-
-
-@contextlib.contextmanager
-def unreadable_as(reason: str) -> Iterator[None]:
-    """Decoders fail on damaged files with almost any type of exception.
-
-    Their errors and warnings may quote private content, so neither is shown.
-    """
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    except (SonosetError, MemoryError):
-        raise
-    except Exception:
-        raise UnreadableFile(reason) from None
 
 
 def check_bytes(count: int) -> None:

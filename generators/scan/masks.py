@@ -4,11 +4,10 @@ import posixpath
 import re
 from collections.abc import Collection, Mapping
 
-from ...schemas.errors import InputError
+from ...schemas.errors import InputError, UnreadableFile
 from ..readers.annotations import ANNOTATION_SUFFIXES, Shape, read_shapes, yolo_settings
 from ..readers.file_index import FileIndex
 from ..readers.listing import SourceFile, without_suffix
-from ..readers.zips import UnreadableFile
 from ..sources.groups import group_by
 from ..sources.people import word_key
 from ..sources.table import NO_LESION, UNANNOTATED, Source

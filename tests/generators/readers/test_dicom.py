@@ -11,7 +11,7 @@ from pydicom import uid
 
 from sonoset.generators.readers import zips
 from sonoset.generators.readers.dicom import Dicom, NotAScan, is_dicom
-from sonoset.generators.readers.zips import UnreadableFile
+from sonoset.schemas.errors import UnreadableFile
 from support.dicom import dicom_bytes, dicom_dataset, file_bytes, jpeg_dicom_bytes
 from support.needs import need
 

@@ -10,7 +10,7 @@ from sonoset.generators.readers.pictures import (
     exif_orientation,
     picture_size,
 )
-from sonoset.generators.readers.zips import UnreadableFile
+from sonoset.schemas.errors import UnreadableFile
 from support.photos import picture
 
 SEEN = picture(1)
