@@ -155,7 +155,7 @@ def _across_rows(
 
 def _statistics_problems(manifest: Manifest, checks: Checks) -> Iterator[str]:
     """Users normalise by the card's statistics, so these must be the rows' own."""
-    measured = merge_statistics(each.statistics for each in checks)
+    measured = merge_statistics([each.statistics for each in checks])
     for name, stated in manifest.train_statistics.items():
         found = measured[name].model_dump() if name in measured else {}
         rounding = 1e-9 * max(abs(stated.minimum), abs(stated.maximum))

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ...schemas.bmode import BmodeRecipe
-from ...schemas.errors import UnreadableFile
 from ..plan import content_digest
 from ..public_collections import COLLECTIONS
 from ..readers.dicom import NotAScan
@@ -57,8 +56,6 @@ class ScanReader(NamedTuple):
             return [Item(omitted=str(error))]
         except UnclearMask as error:
             return [Item(omitted="with an unclear mask", problem=str(error))]
-        except UnreadableFile as error:
-            return [Item(omitted="unreadable", problem=f"it is {error}")]
 
     def grey(self, line: Assignment) -> np.ndarray:
         return next(self._frames(line.source, line.item.depth)).grey()

@@ -1,7 +1,7 @@
 """Column statistics, taken shard by shard so that no rank has to read the dataset again."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -18,9 +18,8 @@ def statistics_of(numbers: np.ndarray) -> Statistics:
     )
 
 
-def merge_statistics(summaries: Iterable[Mapping[str, Statistics]]) -> dict[str, Statistics]:
+def merge_statistics(summaries: Sequence[Mapping[str, Statistics]]) -> dict[str, Statistics]:
     """Each column's statistics over all parts together."""
-    summaries = list(summaries)
     names = dict.fromkeys(name for summary in summaries for name in summary)
     return {name: _merge([each[name] for each in summaries if name in each]) for name in names}
 

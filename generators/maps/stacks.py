@@ -73,7 +73,7 @@ def _axes(array: StoredArray, recipe: MapsRecipe) -> tuple[int | None, list[int]
     if len(axes) == 3:
         place = _stack_place(array, axes) if recipe.stack_axis is None else recipe.stack_axis
         stack_axis = axes.pop(place)
-        is_scattered = path.endswith(".npy") and place == (2 if array.step == 1 else 0)
+        is_scattered = path.endswith(".npy") and place == (0 if np.isfortran(array.read()) else 2)
         if is_scattered and os.path.getsize(array.file.path) > MAX_SCATTERED_STACK_BYTES:
             raise InputError(
                 f"{array.file.name} is a large stack in Fortran order or with its maps counted "

@@ -24,20 +24,19 @@ class Photo(NamedTuple):
 class RowMaker:
     def __init__(self, recipe: PhotosRecipe) -> None:
         self._recipe, self.cropper = recipe, Cropper(recipe)
-        self._water, self._inside = recipe.acquisition.water_map(), recipe.acquisition.region.mask()
         self._read_repeated = keeping_images(_read_red)
 
     def row(self, file: SourceFile, photo: Photo, repeat: tuple[str | int, ...]) -> Row:
         """`repeat` seeds a further row of the photo. The photo's own bytes seed its first row."""
-        recipe = self._recipe
+        recipe, inside = self._recipe, self._recipe.acquisition.region.mask()
         disc = (not repeat and photo.first_crop) or self._cut(file, photo, repeat)
         rng = seeded_rng(recipe.seed, "contrast", *(repeat or [photo.sha256]))
         span = recipe.max_speed_m_s - recipe.min_speed_m_s
         scale, lift = rng.uniform(np.nextafter(0, 1), 1), rng.uniform()
         offset = lift * (1 - scale) * span if recipe.random_offset else 0.0
-        red, speed = disc.red.astype(np.float64), self._water.copy()
+        red, speed = disc.red.astype(np.float64), recipe.acquisition.water_map()
         brightness = (red - red.min()) / np.ptp(red)
-        speed[self._inside] = recipe.min_speed_m_s + offset + scale * span * brightness
+        speed[inside] = recipe.min_speed_m_s + offset + scale * span * brightness
         return {"sound_speed": speed, "scale": scale, "offset_m_s": offset, **disc.crop._asdict()}
 
     def _cut(self, file: SourceFile, photo: Photo, repeat: tuple[str | int, ...]) -> CroppedDisc:

@@ -34,7 +34,7 @@ class StoredArray:
     shape: tuple[int, ...]
     is_hdf5: bool = False
     step: int = 1
-    """-1 if the file holds the axes in reverse, in Fortran order, as MATLAB writes them."""
+    """-1 if the HDF5 file holds the axes in reverse, as MATLAB writes them."""
 
     def read(self, selection: tuple[slice | int, ...] = ()) -> np.ndarray:
         """The values, or those that one index or slice for each leading axis selects.
@@ -86,10 +86,7 @@ def list_arrays(file: SourceFile) -> Arrays:
     with open(file.path, "rb") as stream:
         step = -1 if stream.read(10) == b"MATLAB 7.3" else 1
     if step == 1 and not file.path.lower().endswith(HDF5_SUFFIXES):
-        return {
-            name: StoredArray(file, name, each.shape, step=-1 if np.isfortran(each) else 1)
-            for name, each in _arrays(file).items()
-        }
+        return {name: StoredArray(file, name, each.shape) for name, each in _arrays(file).items()}
     arrays = {}
 
     def add(name: str, item: Any) -> None:

@@ -76,12 +76,10 @@ def join_versions(current: Table, earlier: Table) -> list[Assignment]:
                 _inherit(waiting[wanted].pop(), old)
                 del free[old]
 
-    def content(each: Assignment) -> str:
-        return each.item.digest
-
     def opaque(each: Assignment) -> str:
         return OPAQUE_NAME.sub(r"\1\2", each.name) if OPAQUE_NAME.fullmatch(each.name) else ""
 
+    content = operator.attrgetter("item.digest")
     match(lambda each: content(each) and (content(each), each.file_and_part))
     match(lambda each: content(each) and (content(each), each.file_and_part.rpartition("/")[2]))
     match(content)
