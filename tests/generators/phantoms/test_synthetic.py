@@ -122,5 +122,5 @@ def test_the_cards_command_makes_the_same_dataset_which_may_be_public(tmp_path):
 
 
 def test_the_rate_of_lesions_is_followed():
-    rows = version(recipe(train=120, synthetic={"lesions": {"rate": 0.25}}), "synthetic").rows
-    assert sum(row["has_tumor"] for row in rows["train"]) == pytest.approx(30, abs=12)
+    rows = version(recipe(train=400, synthetic={"lesions": {"rate": 0.5}}), "synthetic").rows
+    assert sum(row["has_tumor"] for row in rows["train"]) == pytest.approx(200, abs=28)
